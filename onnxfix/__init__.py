@@ -1,0 +1,48 @@
+"""Repairs ONNX models for TensorRT and DeepStream, and proves the result."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from onnxfix.errors import InputError, OnnxFixError, RewriteError, VerificationError
+from onnxfix.findings import Finding, Findings
+from onnxfix.verification.engine_options import EngineOptions
+from onnxfix.verification.outcome import Level, Verification
+
+if TYPE_CHECKING:
+    from onnxfix.api import apply, check, fix, verify
+    from onnxfix.recipe import Recipe
+    from onnxfix.result import Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "EngineOptions",
+    "Finding",
+    "Findings",
+    "InputError",
+    "Level",
+    "OnnxFixError",
+    "Recipe",
+    "Result",
+    "RewriteError",
+    "Verification",
+    "VerificationError",
+    "apply",
+    "check",
+    "fix",
+    "verify",
+]
+
+# Loaded on first use: onnx takes a second to import, which `onnxfix --help` should not pay.
+_MODULES = {"apply": "api", "check": "api", "fix": "api", "verify": "api", "Recipe": "recipe", "Result": "result"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'onnxfix' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"onnxfix.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from onnxfix.cli.main import main
+
+main()

@@ -1,0 +1,68 @@
+"""Decides whether a model works at any batch size: by proof where that succeeds, else by running it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxfix.analysis import dims
+from onnxfix.analysis.batch_trace import Verdict, leads_with_batch, trace_batch
+from onnxfix.analysis.facts import fact
+from onnxfix.analysis.infer import Analysis
+from onnxfix.analysis.layout import Layout
+from onnxfix.analysis.samples import random_feed
+from onnxfix.errors import RewriteError
+from onnxfix.graph.edit import all_nodes, name_of, real_inputs
+from onnxfix.graph.runtime import RunError, Session
+from onnxfix.graph.save import on_disk
+
+_PROBE_IMAGES = 3
+
+
+def examine_batch(model: ir.Model, layout: Layout, probe: bool = True) -> tuple[Verdict, set[str]]:
+    """What happens once the batch axis is freed, and the outputs that then do not have it first."""
+    freed, layout = model.clone(), replace(layout, size=None)
+    batch = Analysis(freed, layout).batch
+    verdict = trace_batch(freed.graph, layout, batch)
+    strays = {name_of(value) for value in freed.graph.outputs if not leads_with_batch(value, batch)}
+    if verdict.state == "unknown" and probe and not any(node.domain for node in all_nodes(freed.graph)):
+        if _keeps_images_apart(freed, layout, batch):
+            verdict = Verdict("apart")
+        else:
+            verdict = replace(verdict, state="baked")
+    return verdict, strays
+
+
+def _keeps_images_apart(model: ir.Model, layout: Layout, batch: dims.Dim) -> bool:
+    axes = {}
+    for value in model.graph.outputs:
+        sizes = fact(value).shape or ()
+        if [size for size in sizes if dims.comes_from(size, "batch")] != [batch]:
+            return False
+        axes[name_of(value)], value.shape = sizes.index(batch), None
+    for value in real_inputs(model.graph):
+        if value.name in layout.axes:
+            value.shape = None
+    for value in (value for node in all_nodes(model.graph) for value in node.outputs):
+        value.shape = None
+    try:
+        rng = np.random.default_rng(0)
+        feeds = [random_feed(model.graph, rng, patchy=True) for _ in range(_PROBE_IMAGES)]
+        feeds = [feeds[0] | {name: feed[name] for name in layout.axes} for feed in feeds]
+        with on_disk(model) as path:
+            session = Session(path)
+            together = session(
+                feeds[0]
+                | {name: np.concatenate([feed[name] for feed in feeds], axis) for name, axis in layout.axes.items()}
+            )
+            alone = [session(feed) for feed in feeds]
+    except (RunError, RewriteError):
+        return False
+    for name, axis in axes.items():
+        want = np.concatenate([outputs[name] for outputs in alone], axis).astype(np.float64)
+        margin = 1e-5 * np.abs(want[np.isfinite(want)]).max(initial=0)
+        if want.shape != together[name].shape or not np.allclose(together[name], want, 1e-4, margin, equal_nan=True):
+            return False
+    return True

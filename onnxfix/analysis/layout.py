@@ -1,0 +1,48 @@
+"""Which axis of each input is the batch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from onnxfix.errors import InputError, unknown_name
+from onnxfix.graph.edit import name_of, real_inputs
+
+
+@dataclass(frozen=True)
+class Layout:
+    axes: Mapping[str, int] = field(default_factory=dict)
+    """The batch axis by input name. Inputs that all images share are left out."""
+    size: int | None = 1
+    """None where the batch is symbolic."""
+    name: str = "batch"
+
+
+def declared_size(value: ir.Value, axis: int) -> int | None:
+    """Some exporters write an open size as -1 or 0."""
+    size = value.shape[axis] if value.shape is not None else None
+    return size if isinstance(size, int) and size > 0 else None
+
+
+def read_layout(model: ir.Model, shared: Sequence[str] = (), batch_axes: Mapping[str, int] | None = None) -> Layout:
+    """Axis 0, unless told otherwise, of each input whose size there is symbolic or else equals the first input's."""
+    inputs = {name_of(value): value for value in real_inputs(model.graph)}
+    named = dict(batch_axes or {})
+    for name in (*shared, *named):
+        if name not in inputs:
+            raise InputError(unknown_name("input", name, inputs))
+    for name, axis in named.items():
+        if not 0 <= axis < len(inputs[name].shape or ()):
+            raise InputError(f"input '{name}' has no axis {axis}")
+    axes = {name: named.get(name, 0) for name, value in inputs.items() if name not in shared and value.shape}
+    sizes = {name: declared_size(inputs[name], axis) for name, axis in axes.items()}
+    if not sizes:
+        return Layout()
+    size = None if None in sizes.values() else sizes[next(iter(named or sizes))]
+    axes = {name: axis for name, axis in axes.items() if sizes[name] == size}
+    first, axis = next(iter(axes.items()))
+    label = (inputs[first].shape or ())[axis]
+    name = label.value if isinstance(label, ir.SymbolicDim) else None
+    return Layout(axes, size, name if name and name.isidentifier() else "batch")

@@ -1,0 +1,49 @@
+"""What `check` reports."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Severity = Literal["error", "warning", "unknown"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fault, with every node that has it."""
+
+    code: str
+    subject: str
+    details: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+    fix: str | None = None
+    """The pass that cures it, if there is one."""
+    advice: str = ""
+    severity: Severity = "error"
+    """`unknown` means that no confirmed fact says whether the target accepts it."""
+    options: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """The options that `fix` gives that pass."""
+
+    def __str__(self) -> str:
+        lines = [f"{self.code}  {self.subject}", *self.details]
+        if self.nodes:
+            lines.append(f"at {', '.join(self.nodes)}")
+        if self.fix or self.advice:
+            lines.append(" ".join(filter(None, ["fix:", self.fix, self.advice])))
+        return "\n  ".join(lines)
+
+
+class Findings(tuple[Finding, ...]):
+    """The findings on one model."""
+
+    @property
+    def errors(self) -> Findings:
+        return Findings(finding for finding in self if finding.severity == "error")
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self)) or "no faults found"

@@ -1,0 +1,1 @@
+"""Loading, saving and editing the working graph, which is an onnx-ir model."""

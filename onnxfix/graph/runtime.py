@@ -1,0 +1,57 @@
+"""onnxruntime, set up to give the graph's literal results."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onnxfix.errors import OnnxFixError, first_line
+
+Array: TypeAlias = NDArray[Any]
+Feed: TypeAlias = dict[str, Array]
+
+
+class RunError(OnnxFixError):
+    """onnxruntime could not load or run a model."""
+
+
+def _onnxruntime() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    return onnxruntime
+
+
+def library() -> str:
+    return f"onnxruntime {_onnxruntime().__version__}"
+
+
+class Session:
+    """A model loaded on the CPU with every graph optimisation off."""
+
+    def __init__(self, model: bytes | Path, threads: int = 0) -> None:
+        runtime = _onnxruntime()
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # its error types share no base
+            raise RunError(first_line(error)) from error
+        self._inputs = [value.name for value in self._session.get_inputs()]
+        self._outputs = [value.name for value in self._session.get_outputs()]
+
+    def __call__(self, feed: Mapping[str, Array]) -> Feed:
+        given = {name: feed[name] for name in self._inputs if name in feed}
+        try:
+            results = self._session.run(None, given)
+        except Exception as error:
+            raise RunError(first_line(error)) from error
+        return {name: np.asarray(result) for name, result in zip(self._outputs, results)}

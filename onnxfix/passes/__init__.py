@@ -1,0 +1,1 @@
+"""The rewrites: one module a pass, and the machinery that they share."""

@@ -1,0 +1,174 @@
+"""Keeps a frame without detections from dividing by zero."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+import onnx_ir as ir
+
+from onnxfix.analysis import dims, operators
+from onnxfix.analysis.dims import Dim
+from onnxfix.analysis.facts import data_axes, dtype, fact, rank, scalar, setting, shape, sizes
+from onnxfix.findings import Finding
+from onnxfix.graph.edit import all_nodes, attribute, downstream, kind, name_of, operand, operands, upstream
+from onnxfix.passes.batching.schedule import OLDEST_OPSET
+from onnxfix.passes.builder import BOOL, Builder
+from onnxfix.passes.registry import rewrite
+from onnxfix.passes.workspace import Workspace
+
+_CARRY_COUNTS = operators.RESHAPES | operators.family("Cast Expand Identity Sqrt Tile Transpose")
+_ABSORB_NAN = operators.family(
+    "ArgMax ArgMin Cast Equal Greater GreaterOrEqual If IsNaN Less LessOrEqual NonMaxSuppression Shape Size Where"
+)
+
+
+def _may_be_empty(size: Dim) -> bool:
+    return dims.comes_from(size, "data") and dims.lower(size) <= 0
+
+
+def _count_behind(value: ir.Value) -> ir.Value | None:
+    """The count that this divisor is, if it is one that can be zero: a length, or a sum over a mask."""
+    node, listed = value.producer(), sizes(value) or ()
+    if any(_may_be_empty(size) and not all(symbol.is_element for symbol in dims.symbols(size)) for size in listed):
+        return value
+    if node is None:
+        return None
+    if kind(node) == "ReduceSum" and fact(operand(node)).bounds == (0, 1) and _is_mask(operand(node)):
+        return value
+    given = operands(node)[:1] if kind(node) in _CARRY_COUNTS else []
+    if kind(node) == "Mul":
+        given = [item for item, other in (operands(node), operands(node)[::-1]) if scalar(other)]
+    return _count_behind(given[0]) if given else None
+
+
+def _is_mask(value: ir.Value) -> bool:
+    while (node := value.producer()) is not None and kind(node) in _CARRY_COUNTS and fact(value).dtype != BOOL:
+        value = operand(node)
+    return fact(value).dtype == BOOL and value.producer() is not None
+
+
+def _divides_by(node: ir.Node) -> Dim | ir.Value | None:
+    """The size or the count by which a node divides, if that can be zero."""
+    name = kind(node)
+    if name in ("Div", "Mod", "Reciprocal"):
+        return _count_behind(operands(node)[-1])
+    if name not in ("Reshape", "ReduceMean", "GlobalAveragePool") or not data_axes(operand(node)):
+        return None
+    if name == "Reshape":
+        target, result = setting(node, "shape", 1) or [], fact(node.outputs[0]).shape or ()
+        size = dims.product(have for have, given in zip(result, target) if given != -1) if -1 in target else 1
+    else:
+        size = dims.product(shape(operand(node))[axis] for axis in _averaged_axes(node))
+    return size if _may_be_empty(size) else None
+
+
+def _averaged_axes(node: ir.Node) -> list[int]:
+    return (
+        list(range(2, rank(operand(node)))) if kind(node) == "GlobalAveragePool" else operators.reduced_axes(node) or []
+    )
+
+
+def _find(work: Workspace) -> Iterator[Finding]:
+    found = [node for node in all_nodes(work.graph) if _divides_by(node) is not None]
+    if reshapes := tuple(name_of(node) for node in found if kind(node) == "Reshape"):
+        details = (
+            "working out the -1 divides by the number of detections",
+            "on a frame with none TensorRT stops: Division by 0 detected in the shape graph",
+        )
+        yield Finding(
+            "empty-frame",
+            "Reshape with -1 beside an axis that can be empty",
+            details,
+            reshapes,
+            "guard_empty",
+            "spells the size out",
+        )
+    if others := tuple(name_of(node) for node in found if kind(node) != "Reshape"):
+        detail = "on a frame with no detections the result is NaN, or the run stops"
+        yield Finding(
+            "empty-frame", "division by a count that can be zero", (detail,), others, "guard_empty", "gives zeros there"
+        )
+
+
+@rewrite(find=_find)
+def guard_empty(work: Workspace) -> None:
+    """Makes a frame without detections give zeros where the original divides by zero.
+
+    The division is most often hidden in a Reshape to `[detections, -1]`, on which TensorRT stops with "Division by
+    0 detected in the shape graph". Div, Mod, Reciprocal and means over a count are covered too.
+
+    Inputs and outputs stay as they are. On a frame where the original fails or gives NaN, every output that depends
+    on the detections is zero; other frames, and other outputs, are unchanged.
+    """
+    risky = [node for node in all_nodes(work.graph) if _divides_by(node) is not None]
+    if not risky:
+        return
+    several = any(kind(node) == "Reshape" and len(data_axes(node.outputs[0])) > 1 for node in risky)
+    work.require_opset(14 if several else OLDEST_OPSET)
+    _zero_outputs(work)
+    work.rewrite_each(_guarded)
+
+
+def _guarded(op: Builder, node: ir.Node) -> ir.Value | None:
+    divisor, name = _divides_by(node), kind(node)
+    if divisor is None:
+        return None
+    if name == "Reshape":
+        return op.reshape(operand(node), shape(node.outputs[0]))
+    if not isinstance(divisor, ir.Value):
+        total = op.reduce("ReduceSum", operand(node), _averaged_axes(node), bool(attribute(node, "keepdims", 1)))
+        return op.Div(total, op.cast(op.maximum(op.dim(divisor), 1), dtype(total)))
+    *numerator, given = operands(node)
+    is_zero = op.Equal(given, 0)
+    return op.where(is_zero, 0, op.copy(node, [*numerator, op.where(is_zero, 1, given)])[0])
+
+
+def _spoils_the_frame(work: Workspace, node: ir.Node) -> bool:
+    """Whether the original has no usable result when this node divides by zero."""
+    result = node.outputs[0]
+    if kind(node) == "Reshape":
+        return True
+    if any(map(_may_be_empty, fact(result).shape or ())):
+        return False  # there is nothing to divide
+    if dtype(result).is_integer():
+        return True
+    if kind(node) in ("ReduceMean", "GlobalAveragePool"):
+        return False  # onnxruntime gives a mean of zero, and goes on
+    spoiled = downstream(work.graph, [result], lambda other: kind(other) not in _ABSORB_NAN)
+    return any(
+        value in spoiled and not any(map(_may_be_empty, fact(value).shape or ())) for value in work.graph.outputs
+    )
+
+
+def _zero_outputs(work: Workspace) -> None:
+    op = work.builder()
+    conditions: dict[ir.Value, list[ir.Value]] = {}
+    for node in list(work.graph):
+        divisor = _divides_by(node)
+        if divisor is None or not _spoils_the_frame(work, node):
+            continue
+        op.stem = name_of(node)
+        count = divisor if isinstance(divisor, ir.Value) else op.dim(divisor)
+        frames = dims.product(shape(count))
+        if frames != 1 and not (frames == work.analysis.batch == shape(count)[0]):
+            continue  # a count for each class, say: the others' results still stand
+        is_empty = op.Equal(op.reshape(count, [] if frames == 1 else [frames]), 0)
+        affected = downstream(work.graph, [*node.outputs, *_lists_behind(count)])
+        for value in (value for value in work.graph.outputs if value in affected and fact(value).shape is not None):
+            if frames == 1 or shape(value)[:1] == (frames,):
+                lined_up = is_empty if frames == 1 else op.reshape(is_empty, [frames, *[1] * (rank(value) - 1)])
+                conditions.setdefault(value, []).append(lined_up)
+    for value, tests in conditions.items():
+        op.stem = name_of(value)
+        work.replace_output(value, op.where(functools.reduce(op.Or, dict.fromkeys(tests)), 0, value), op)
+    work.refresh()
+
+
+def _lists_behind(count: ir.Value) -> list[ir.Value]:
+    """The list or the mask whose entries are counted."""
+
+    def is_list(node: ir.Node) -> bool:
+        return kind(node) in operators.SIZE_SOURCES or kind(node) == "If" or fact(node.outputs[0]).dtype == BOOL
+
+    return [node.outputs[0] for node in upstream([count], is_list) if is_list(node)]

@@ -1,0 +1,106 @@
+"""Passes that fix what goes into a model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxfix.analysis.facts import dtype
+from onnxfix.analysis.layout import declared_size, read_layout
+from onnxfix.errors import InputError, unknown_name
+from onnxfix.graph.edit import name_of, real_inputs
+from onnxfix.graph.runtime import Array
+from onnxfix.passes.batching import schedule
+from onnxfix.passes.folding import fold
+from onnxfix.passes.options import Positive
+from onnxfix.passes.registry import rewrite
+from onnxfix.passes.workspace import Workspace
+
+
+def _input(graph: ir.Graph, name: str) -> ir.Value:
+    inputs = {name_of(value): value for value in real_inputs(graph)}
+    if name not in inputs:
+        raise InputError(unknown_name("input", name, inputs))
+    return inputs[name]
+
+
+@rewrite()
+def input_shape(work: Workspace, *, shapes: Mapping[str, Sequence[Positive]] | None = None) -> None:
+    """Fixes the sizes of inputs that the file leaves open, such as height and width.
+
+    - `shapes`: for each input, its sizes for one image, as in `images: 1x3x640x640`. The batch axis stays as it is.
+    """
+    for name, given in (shapes or {}).items():
+        value = _input(work.graph, name)
+        batch_axis = work.layout.axes.get(name)
+        if value.shape is None:
+            value.shape = ir.Shape(given)
+            work.layout = read_layout(work.model)
+        sizes: list[int | ir.SymbolicDim] = list(given)
+        if batch_axis is not None and len(given) == len(value.shape) - 1:
+            sizes.insert(batch_axis, 1)
+        if len(sizes) != len(value.shape):
+            raise InputError(f"input '{name}' is {value.shape}, so it cannot have {len(given)} sizes")
+        for axis, size in enumerate(sizes):
+            if axis == batch_axis:
+                if size not in (1, declared_size(value, axis)):
+                    raise InputError(
+                        f"axis {axis} of '{name}' is the batch: give 1 here, and its size with --batch. If it is no batch, add --shared-input {name}"
+                    )
+                sizes[axis] = value.shape[axis]
+            elif declared_size(value, axis) not in (None, size):
+                raise InputError(
+                    f"axis {axis} of '{name}' is fixed at {value.shape[axis]} in the model, so it cannot be {size}"
+                )
+        value.shape = ir.Shape(sizes)
+    work.refresh()
+    fold(work)
+
+
+def baked_value(value: ir.Value, numbers: Sequence[float], batch_axis: int | None) -> Array:
+    """The numbers as an array for one image."""
+    sizes = [1 if axis == batch_axis else declared_size(value, axis) or -1 for axis in range(len(value.shape or ()))]
+    if len(numbers) == 1 and -1 not in sizes:
+        numbers = [*numbers] * math.prod(sizes)
+    try:
+        array = np.array(numbers).reshape(sizes)
+    except ValueError:
+        raise InputError(
+            f"input '{value.name}' is {value.shape}, which {len(numbers)} numbers for one image do not fill"
+        ) from None
+    typed = array.astype(dtype(value).numpy())
+    if not dtype(value).is_floating_point() and (typed != array).any():
+        raise InputError(f"input '{value.name}' holds {dtype(value).name.lower()}, which {list(numbers)} is not")
+    return typed
+
+
+@rewrite()
+def set_input(work: Workspace, *, values: Mapping[str, Sequence[float]] | None = None) -> None:
+    """Turns inputs into constants. nvinfer feeds only the picture, so sizes and scales must be baked in.
+
+    - `values`: for each input, its numbers for one image, as in `target_sizes: [480, 640]`.
+    """
+    chosen = {
+        name: baked_value(_input(work.graph, name), numbers, work.layout.axes.get(name))
+        for name, numbers in (values or {}).items()
+    }
+    if len(chosen) == len(real_inputs(work.graph)):
+        raise InputError("set_input would leave the model without inputs")
+    if any(name in work.layout.axes for name in chosen):
+        schedule.to_one_image(work)
+    for name, array in chosen.items():
+        value = _input(work.graph, name)
+        work.graph.inputs.remove(value)
+        value.const_value, value.shape = ir.tensor(array, name=name), ir.Shape(array.shape)
+        work.graph.register_initializer(value)
+        work.note(f"input '{name}' is now the constant {array.tolist()}")
+    work.baked_inputs |= chosen
+    axes = {name: axis for name, axis in work.layout.axes.items() if name not in chosen}
+    work.layout = replace(work.layout, axes=axes)
+    work.wanted_layout = work.wanted_layout and replace(work.wanted_layout, axes=axes)
+    work.refresh()
+    fold(work)

@@ -1,0 +1,108 @@
+"""Makes inputs and outputs what nvinfer can feed and read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import onnx_ir as ir
+
+from onnxfix.analysis import dims
+from onnxfix.analysis.facts import dtype, fact, rank, shape, show_shape
+from onnxfix.findings import Finding
+from onnxfix.graph.edit import name_of, real_inputs
+from onnxfix.passes.builder import FLOAT, INT32, Builder
+from onnxfix.passes.registry import rewrite
+from onnxfix.passes.workspace import Workspace
+
+_CHANNELS = (1, 3)
+
+
+def _is_picture(value: ir.Value) -> bool:
+    return len(fact(value).shape or ()) == 4
+
+
+def _is_channels_last(value: ir.Value) -> bool:
+    return _is_picture(value) and shape(value)[1] not in _CHANNELS and shape(value)[3] in _CHANNELS
+
+
+def _find(work: Workspace) -> Iterator[Finding]:
+    if not work.targets.deepstream or not real_inputs(work.graph):
+        return
+    picture, *others = real_inputs(work.graph)
+    subject = f"{picture.name} {show_shape(picture)}"
+    if not _is_picture(picture) or not any(shape(picture)[axis] in _CHANNELS for axis in (1, 3)):
+        detail = "nvinfer's own preprocessing feeds a picture of rank 4 with 1 or 3 channels"
+        yield Finding(
+            "nvinfer-input",
+            subject,
+            (detail,),
+            advice="feed it from nvdspreprocess, with input-tensor-from-meta=1",
+            severity="warning",
+        )
+    elif _is_channels_last(picture) or fact(picture).dtype != FLOAT:
+        detail = "nvinfer writes float32 with the channels first, whatever the input says"
+        yield Finding("nvinfer-input", subject, (detail,), fix="nvinfer_io", advice="converts inside the model")
+    if any(dims.comes_from(size, "input") for size in fact(picture).shape or ()):
+        detail = "nvinfer needs every size but the batch before it builds"
+        yield Finding(
+            "nvinfer-input", subject, (detail,), advice=f"give them, as in --input-shape {picture.name}=1x3x640x640"
+        )
+    for value in others:
+        detail = "nvinfer feeds one input, and stops with: More than one input layers but custom initialization function not implemented"
+        yield Finding(
+            "nvinfer-input",
+            f"{value.name} {show_shape(value)}",
+            (detail,),
+            advice=f"bake it in with --set-input {value.name}=...",
+        )
+    for value in work.graph.outputs:
+        if fact(value).dtype not in (FLOAT, INT32, None):
+            detail = f"it holds {dtype(value).name.lower()}; only float32 and int32 are read alike by every nvinfer and parser"
+            yield Finding(
+                "nvinfer-output", f"{value.name} {show_shape(value)}", (detail,), fix="nvinfer_io", advice="casts it"
+            )
+        if fact(value).shape == (work.analysis.batch,):
+            detail = "nvinfer needs an axis besides the batch: Assertion `numElements > 0' failed"
+            yield Finding(
+                "nvinfer-output", f"{value.name} {show_shape(value)}", (detail,), fix="nvinfer_io", advice="adds one"
+            )
+
+
+@rewrite(find=_find, on_one_image=False)
+def nvinfer_io(work: Workspace) -> None:
+    """Gives a model the input that nvinfer writes, and outputs that it reads.
+
+    The picture becomes float32 with its channels first, and is converted back inside the model. Outputs become
+    float32 or int32, and one that has only the batch axis gets a second.
+    """
+    op, picture = work.builder(), real_inputs(work.graph)[0]
+    touched = _is_picture(picture) and (_is_channels_last(picture) or dtype(picture) != FLOAT)
+    if touched:
+        retype_input(work, op, picture, FLOAT, channels_first=_is_channels_last(picture))
+    for value in [value for value in work.graph.outputs if fact(value).dtype and fact(value).shape is not None]:
+        op.stem = name_of(value)
+        element = FLOAT if dtype(value).is_floating_point() else INT32
+        new = op.cast(value, element)
+        new = op.unsqueeze(new, 1) if rank(value) == 1 and shape(value)[0] == work.analysis.batch else new
+        if new is not value:
+            work.note(f"output '{value.name}' is now {element.name.lower()} {show_shape(new)}")
+            work.replace_output(value, new, op)
+            touched = True
+    if touched:
+        work.refresh()
+
+
+def retype_input(
+    work: Workspace, op: Builder, old: ir.Value, element: ir.DataType, channels_first: bool = False
+) -> None:
+    """Feed an input in another type or order, and convert it at once to what the graph expects."""
+    order = [0, 3, 1, 2] if channels_first else range(rank(old))
+    declared = old.shape and ir.Shape([old.shape[axis] for axis in order])
+    new = ir.Value(name=work.names.temporary("input"), type=ir.TensorType(element), shape=declared or old.shape)
+    work.analysis.opaque(new, element, [shape(old)[axis] for axis in order])
+    op.stem = name_of(old)
+    converted = op.cast(op.Transpose(new, perm=[0, 2, 3, 1]) if channels_first else new, dtype(old))
+    work.graph.inputs[work.graph.inputs.index(old)] = new
+    work.names.hand_over(old, new)
+    work.replace(old, converted, op)
+    work.note(f"input '{new.name}' is now {element.name.lower()} {show_shape(new)}")

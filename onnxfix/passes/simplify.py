@@ -1,0 +1,88 @@
+"""General clean-up."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Iterator
+
+from onnxfix.analysis.facts import fact, show_shape
+from onnxfix.errors import RewriteError
+from onnxfix.findings import Finding
+from onnxfix.graph import surgeon
+from onnxfix.graph.load import load
+from onnxfix.graph.save import on_disk, to_proto
+from onnxfix.passes.folding import fold
+from onnxfix.passes.options import Positive
+from onnxfix.passes.registry import rewrite
+from onnxfix.passes.workspace import Workspace
+
+_RUN_ONNXSIM = """
+import sys, onnx, onnxsim
+model, _ = onnxsim.simplify(onnx.load(sys.argv[1]), tensor_size_threshold="1MB")
+onnx.save(model, sys.argv[2])
+"""
+
+
+@rewrite(on_one_image=False)
+def simplify(work: Workspace, *, timeout: Positive = 120) -> None:
+    """Runs onnxsim, which folds constants and fuses layers.
+
+    It may rename and remove tensors, which INT8 calibration caches and per-layer settings refer to.
+
+    - `timeout`: seconds after which onnxsim is stopped and the pass fails.
+    """
+    with on_disk(work.finished()) as path:
+        result = path.with_name("simplified.onnx")
+        try:
+            command = [sys.executable, "-c", _RUN_ONNXSIM, str(path), str(result)]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, cwd=path.parent)
+        except subprocess.TimeoutExpired:
+            raise RewriteError(
+                f"onnxsim did not finish in {timeout} s; raise simplify's timeout, or use fold_constants"
+            ) from None
+        if done.returncode:
+            reason = (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+            raise RewriteError(f"onnxsim failed: {reason}")
+        simplified = to_proto(load(result))
+    surgeon.restore_metadata(to_proto(work.model), simplified)
+    work.adopt(load(simplified))
+    work.changed = True
+
+
+@rewrite()
+def fold_constants(work: Workspace) -> None:
+    """Stores every small value that is known beforehand, and inlines each If whose branch is known.
+
+    Shape arithmetic counts as known wherever the sizes are, even with a symbolic batch. No tensor of more than
+    4,096 elements is ever stored.
+    """
+    fold(work)
+
+
+def _find_misdeclared(work: Workspace) -> Iterator[Finding]:
+    for value in work.graph.outputs:
+        known = fact(value).shape
+        declared = None if value.shape is None else [size if isinstance(size, int) else None for size in value.shape]
+        if known is None or (
+            declared is not None
+            and len(declared) == len(known)
+            and all(a == b for a, b in zip(declared, known) if isinstance(b, int))
+        ):
+            continue
+        detail = (
+            f"the file declares {'no shape' if value.shape is None else value.shape}, which misleads tools and parsers"
+        )
+        yield Finding(
+            "declared-shape", f"{value.name} {show_shape(value)}", (detail,), fix="declare_shapes", severity="warning"
+        )
+
+
+@rewrite(find=_find_misdeclared, on_one_image=False)
+def declare_shapes(work: Workspace) -> None:
+    """Writes each output's true shape into the file, and drops stale shapes inside it.
+
+    Every pass that changes a model does this too.
+    """
+    work.finished()
+    work.changed = True

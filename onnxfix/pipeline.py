@@ -1,0 +1,121 @@
+"""Runs passes: those of a recipe, or those that a model's faults call for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from onnxfix.errors import InputError
+from onnxfix.findings import Findings
+from onnxfix.passes import custom, registry
+from onnxfix.passes.batching import schedule
+from onnxfix.passes.lowering import padded_nms
+from onnxfix.passes.workspace import Workspace
+from onnxfix.recipe import Recipe, Step, make_step
+
+Progress = Callable[[str], None]
+
+_SEVERITIES = ("error", "unknown", "warning")
+# What stops the parser, then the builder, then the first frame, then a later one.
+_BLOCKING_ORDER = (
+    "lower_operators",
+    "replace_batch_tile",
+    "replace_scatternd",
+    "freeze_outputs",
+    "dynamic_batch",
+    "nvinfer_io",
+    "guard_empty",
+)
+_BEFORE_BATCHING = (
+    "replace_batch_tile",
+    "guard_empty",
+    "replace_scatternd",
+    "freeze_outputs",
+    "lower_operators",
+    "replace_scatternd",
+)
+_AFTER_BATCHING = ("nvinfer_io", "lower_operators", "replace_scatternd", "declare_shapes")
+
+
+def find_faults(work: Workspace) -> Findings:
+    passes = registry.all_passes()
+    order = dict.fromkeys([*_BLOCKING_ORDER, *passes])
+    found = [finding for name in order for finding in passes[name].find(work)]
+    return Findings(sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity)))
+
+
+class Pipeline:
+    """Keeps the steps that it ran. Run again on the same model, they give the same bytes."""
+
+    def __init__(self, work: Workspace, progress: Progress) -> None:
+        self.work, self.progress = work, progress
+        self.steps: list[Step] = []
+
+    def run(self, step: Step, folder: Path = Path()) -> None:
+        self.progress(f"applying {step.name}")
+        if step.is_custom:
+            self.settle()
+            custom.run_function(
+                self.work, step.name, step.function or custom.import_function(step.name, folder), step.options
+            )
+        else:
+            chosen = registry.named(step.name)
+            if not chosen.on_one_image:
+                self.settle()
+            chosen.function(self.work, **step.options)
+        self.steps.append(step)
+
+    def settle(self) -> None:
+        """Finish what passes have put off."""
+        schedule.restore_batch(self.work)
+        if "onnxfix" in self.work.model.opset_imports:
+            self.work.rewrite_each(padded_nms.expand)
+            del self.work.model.opset_imports["onnxfix"]
+
+    def replay(self, recipe: Recipe, allow_code: bool) -> None:
+        for step in recipe.passes:
+            if step.is_custom and step.function is None and not allow_code:
+                raise InputError(
+                    f"the recipe runs the Python code {step.name}; if you trust it, pass --allow-code or allow_code=True"
+                )
+        for step in recipe.passes:
+            self.run(step, recipe.folder)
+        self.settle()
+
+    def repair(
+        self, first: Sequence[Step], also: Sequence[Step], batch: int | None, options: Mapping[str, Mapping[str, Any]]
+    ) -> None:
+        """Run `first`, then each pass that finds a fault or is named in `also`, in an order in which they compose."""
+        for step in first:
+            self.run(step)
+        extra = list(also)
+        for name in _BEFORE_BATCHING:
+            self._run_if_needed(name, extra, options)
+        asked = [step for step in extra if step.name in ("static_batch", "dynamic_batch")]
+        for step in asked or self._batch_steps(batch):
+            self.run(step)
+        for step in [step for step in extra if step not in asked and step.name not in _AFTER_BATCHING]:
+            self.run(step)
+        if self.work.wanted_layout is not None or "onnxfix" in self.work.model.opset_imports:
+            self.run(make_step("declare_shapes"))  # a step, so that a replay settles at the same point
+        for name in _AFTER_BATCHING:
+            self._run_if_needed(name, extra, options)
+
+    def _run_if_needed(self, name: str, extra: list[Step], options: Mapping[str, Mapping[str, Any]]) -> None:
+        asked = next((step for step in extra if step.name == name), None)
+        if asked is not None:
+            extra.remove(asked)
+            self.run(make_step({name: {**options.get(name, {}), **asked.options}}))
+        elif found := [finding for finding in registry.named(name).find(self.work) if finding.fix == name]:
+            self.run(make_step({name: {**found[0].options, **options.get(name, {})}}))
+
+    def _batch_steps(self, batch: int | None) -> list[Step]:
+        work = self.work
+        size = (work.wanted_layout or work.layout).size
+        if batch is not None and not work.targets.deepstream:
+            return [] if size == batch else [make_step({"static_batch": {"batch": batch}})]
+        needed = work.targets.deepstream and (size is not None or work.wanted_layout is not None)
+        if needed or any(finding.fix or work.per_image for finding in registry.named("dynamic_batch").find(work)):
+            return [make_step("dynamic_batch")]
+        return []

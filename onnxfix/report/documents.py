@@ -1,0 +1,33 @@
+"""Results as JSON documents."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from onnxfix.findings import Findings
+from onnxfix.verification.outcome import Verification
+
+if TYPE_CHECKING:
+    from onnxfix.result import Result
+
+
+def of_findings(findings: Findings) -> list[dict[str, Any]]:
+    return [dataclasses.asdict(finding) for finding in findings]
+
+
+def of_verification(verification: Verification) -> dict[str, Any]:
+    return {"ok": verification.ok, "levels": [dataclasses.asdict(level) for level in verification.levels]}
+
+
+def of_result(result: Result) -> dict[str, Any]:
+    return {
+        "ok": result.ok,
+        "problem": result.problem,
+        "changed": result.changed,
+        "findings": of_findings(result.findings),
+        "remaining": of_findings(result.remaining),
+        "recipe": result.recipe.to_dict(),
+        "notes": list(result.notes),
+        "verification": None if result.verification is None else of_verification(result.verification),
+    }

@@ -1,0 +1,109 @@
+"""What each TensorRT and DeepStream release accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from onnxfix.errors import InputError, unknown_name
+from onnxfix.targets import catalogue
+from onnxfix.targets.catalogue import Version, version
+
+DEFAULT = "default"
+MOST_TOP_K = 3840
+MOST_AXES = 8
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    tensorrt: Version | None
+    """None for TensorRT-RTX, which has its own numbering and the newest parser."""
+    deepstream: Version | None = None
+    confirmed: bool = True
+    """Whether it is confirmed that this platform comes with that TensorRT."""
+
+    @property
+    def top_opset(self) -> int | None:
+        return None if self.tensorrt is None else catalogue.releases()["tensorrt"][catalogue.show(self.tensorrt)]
+
+    def before(self, release: str) -> bool:
+        return self.tensorrt is not None and self.tensorrt < version(release)
+
+    def has(self, operator: str) -> bool:
+        """Whether the parser imports this standard operator, or a plugin of that name ships with it."""
+        if (plugin := catalogue.releases()["plugins"].get(operator)) is not None:
+            still_there = plugin["gone"] is None or self.before(plugin["gone"])
+            return self.tensorrt is not None and not self.before(plugin["first"]) and still_there
+        support = catalogue.operators().get(operator)
+        if support is None:
+            return False
+        if self.tensorrt is None:
+            return support.rtx
+        return support.first is not None and support.first <= self.tensorrt
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The releases that a model must suit, all at once."""
+
+    names: tuple[str, ...]
+    """As the user gave them; empty for the default."""
+    members: tuple[Target, ...]
+
+    @property
+    def deepstream(self) -> bool:
+        return any(target.deepstream for target in self.members)
+
+    def before(self, release: str) -> bool:
+        return any(target.before(release) for target in self.members)
+
+    def between(self, first: str, fixed: str) -> bool:
+        return any(target.before(fixed) and not target.before(first) for target in self.members)
+
+    def has(self, operator: str) -> bool:
+        return not self.lacking(operator)
+
+    def lacking(self, operator: str) -> list[str]:
+        return [target.name for target in self.members if not target.has(operator)]
+
+    def __str__(self) -> str:
+        return ", ".join(self.names) or "TensorRT 8.6 to 11.1 and TensorRT-RTX"
+
+
+def all_targets() -> dict[str, Target]:
+    table = catalogue.releases()
+    found = [Target(f"trt-{release}", version(release)) for release in table["tensorrt"]]
+    found.append(Target("trt-rtx", None))
+    for release, paired in table["deepstream"].items():
+        for suffix, tensorrt in (("", paired["dgpu"]), ("-jetson", paired["jetson"])):
+            name = f"deepstream-{release}{suffix}"
+            found.append(Target(name, version(tensorrt), version(release), confirmed=not tensorrt.endswith("?")))
+    return {target.name: target for target in found}
+
+
+def resolve(given: str | Iterable[str] | None) -> Targets:
+    """Targets by name. `deepstream-7.1+trt-10.5` pairs a DeepStream release with another TensorRT."""
+    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable | None) else given or ()
+    names = tuple(dict.fromkeys(str(name).strip().lower() for name in listed))
+    known = all_targets()
+    members: list[Target] = []
+    for name in names or (DEFAULT,):
+        if name == DEFAULT:
+            members += [target for target in known.values() if not target.deepstream and not target.before("8.6")]
+        else:
+            members.append(_named(name, known))
+    return Targets(() if names == (DEFAULT,) else names, tuple(members))
+
+
+def _named(name: str, known: dict[str, Target]) -> Target:
+    parts = name.split("+")
+    for part in parts:
+        if part not in known:
+            raise InputError(unknown_name("target", part, known) + " (`onnxfix targets` lists them)")
+    first, last = known[parts[0]], known[parts[-1]]
+    if len(parts) == 1:
+        return first
+    if len(parts) > 2 or not first.deepstream or last.deepstream or last.tensorrt is None:
+        raise InputError(f"'{name}' is no pair of releases; write one as deepstream-7.1+trt-10.5")
+    return replace(first, name=name, tensorrt=last.tensorrt, confirmed=True)

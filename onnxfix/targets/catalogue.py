@@ -1,0 +1,46 @@
+"""Reads the tables of releases and operators."""
+
+from __future__ import annotations
+
+import csv
+import functools
+from importlib import resources
+from typing import Any, NamedTuple, TypeAlias
+
+import yaml
+
+Version: TypeAlias = tuple[int, ...]
+
+
+class Support(NamedTuple):
+    first: Version | None
+    """None: no TensorRT release imports it."""
+    rtx: bool
+
+
+def version(text: str) -> Version:
+    return tuple(int(part) for part in text.rstrip("?").split("."))
+
+
+def show(release: Version) -> str:
+    return ".".join(map(str, release))
+
+
+def _read(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def releases() -> dict[str, dict[str, Any]]:
+    table: dict[str, dict[str, Any]] = yaml.safe_load(_read("releases.yaml"))
+    return table
+
+
+@functools.cache
+def operators() -> dict[str, Support]:
+    return {
+        row["operator"]: Support(
+            None if row["first_release"] == "none" else version(row["first_release"]), row["rtx"] == "yes"
+        )
+        for row in csv.DictReader(_read("operators.csv").splitlines())
+    }

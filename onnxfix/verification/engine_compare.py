@@ -1,0 +1,87 @@
+"""Compares an engine's outputs with onnxruntime's on the same model. Detections are compared as sets."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onnxfix.graph.runtime import Array, Feed
+from onnxfix.verification.compare import Mismatch, Tolerance, allowance, require_equal
+
+SINGLE = Tolerance(5e-3, 2e-3)
+HALF = Tolerance(3e-2, 3e-2)
+_MOST_FEATURES = 256
+# In half precision a score near a threshold, or two near each other, may fall the other way.
+_HALF_STRAY_SHARE = 0.1
+
+
+def compare_engine_outputs(got: Feed, want: Feed, fp16: bool, selects: bool) -> None:
+    """`selects` says that the model ranks its rows, so that ties and near-ties may come in any order."""
+    tolerance = HALF if fp16 else SINGLE
+    try:
+        for name, expected in want.items():
+            if got[name].shape != expected.shape:
+                raise Mismatch(f"'{name}' has shape {list(got[name].shape)}, not {list(expected.shape)}")
+            require_equal(name, got[name], expected, tolerance)
+    except Mismatch:
+        if not selects or any(got[name].shape != want[name].shape or not want[name].ndim for name in want):
+            raise
+        if len({len(array) for array in want.values()}) > 1:  # one image, and rows without a batch axis
+            got, want = (
+                {name: array if len(array) == 1 else array[None] for name, array in side.items()}
+                for side in (got, want)
+            )
+        for image in range(len(next(iter(want.values())))):
+            _compare_as_sets(
+                {name: array[image] for name, array in got.items()},
+                {name: array[image] for name, array in want.items()},
+                fp16,
+            )
+
+
+def _compare_as_sets(got: Feed, want: Feed, fp16: bool) -> None:
+    tolerance = HALF if fp16 else SINGLE
+    if "truncated" in want and (got["truncated"].any() or want["truncated"].any()):
+        return
+    tables: dict[int, list[str]] = {}
+    for name, array in want.items():
+        if not name.endswith("_count"):
+            tables.setdefault(len(array) if array.ndim else 1, []).append(name)
+    strays = 0
+    for rows, names in tables.items():
+        mine, theirs = (np.concatenate([_features(side[name], rows) for name in names], 1) for side in (got, want))
+        room = np.concatenate([_features(_room(want[name], tolerance), rows) for name in names], 1)
+        real = max(np.count_nonzero(mine.any(1)), np.count_nonzero(theirs.any(1)))
+        allowed = int(np.ceil(_HALF_STRAY_SHARE * real)) if fp16 and rows > 1 else 0
+        unmatched = _unmatched(mine, theirs, room)
+        if len(unmatched) > allowed or not np.isfinite(mine[:, np.isfinite(theirs).all(0)]).all():
+            raise Mismatch(
+                f"{len(unmatched)} of {real} rows of {', '.join(names)} have no match, such as row {unmatched[:1]}"
+            )
+        strays = max(strays, len(unmatched))
+    for name in (name for name in want if name.endswith("_count")):
+        if np.abs(got[name] - want[name]).max() > strays:
+            raise Mismatch(f"'{name}' is {got[name].tolist()}, not {want[name].tolist()}")
+
+
+def _room(want: Array, tolerance: Tolerance) -> Array:
+    return allowance(want.astype(np.float64), tolerance) if want.dtype.kind == "f" else np.full(want.shape, 0.1)
+
+
+def _features(array: Array, rows: int) -> Array:
+    flat = array.reshape(rows, -1).astype(np.float64)
+    if flat.shape[1] <= _MOST_FEATURES:
+        return flat
+    # A mask is compared by its block means: one pixel on its edge may fall either way.
+    edges = np.linspace(0, flat.shape[1], _MOST_FEATURES // 4, endpoint=False).astype(int)
+    return np.asarray(np.add.reduceat(flat, edges, 1) / np.diff([*edges, flat.shape[1]]))
+
+
+def _unmatched(mine: Array, theirs: Array, room: Array) -> list[int]:
+    free, missing = np.ones(len(mine), bool), []
+    for row, (wanted, slack) in enumerate(zip(theirs, room)):
+        distance = np.where(free, np.nan_to_num(np.abs(mine - wanted) / slack, nan=np.inf).max(1), np.inf)
+        if distance.min() <= 1:
+            free[distance.argmin()] = False
+        else:
+            missing.append(row)
+    return missing

@@ -1,0 +1,24 @@
+"""How the engine is built."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    build: bool = True
+    """False leaves out the two levels that need TensorRT."""
+    timeout: float = 900
+    """Seconds for building and running together."""
+    workspace: int | None = None
+    """In MiB."""
+    optimization_level: int | None = None
+    tactic_sources: Sequence[str] | None = None
+    """Names of tensorrt.TacticSource, or ["none"]."""
+    timing_cache: str | os.PathLike[str] | None = None
+    save_engine: str | os.PathLike[str] | None = None
+    python: str | None = None
+    """Another interpreter, which has TensorRT, Polygraphy and NumPy."""

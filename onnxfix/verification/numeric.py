@@ -1,0 +1,315 @@
+"""The level that runs the original and the fixed model in onnxruntime and compares them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxfix.analysis import dims, operators
+from onnxfix.analysis.facts import fact
+from onnxfix.analysis.samples import random_feed
+from onnxfix.graph import edit, runtime
+from onnxfix.graph.edit import all_nodes, kind, name_of, real_inputs
+from onnxfix.graph.runtime import Feed, RunError
+from onnxfix.verification.compare import (
+    SAME_RUNTIME,
+    Mismatch,
+    Tolerance,
+    compare_frame,
+    compare_undefined_frame,
+    differing,
+)
+from onnxfix.verification.driving import Counter, Driver
+from onnxfix.verification.outcome import Level
+from onnxfix.verification.pairing import Pairing
+from onnxfix.verification.runner import Runner
+from onnxfix.verification.user_inputs import as_samples
+
+_OTHER_SIDE = 96
+_NUDGES = 4
+_NUDGE = 2e-6
+
+
+@dataclass(frozen=True)
+class Sample:
+    label: str
+    feed: Feed
+
+
+@dataclass
+class Tally:
+    compared: int = 0
+    flagged: int = 0
+    unstable: int = 0
+    undefined: int = 0
+    detections: set[int] = field(default_factory=set)
+    batches: set[int] = field(default_factory=set)
+    last_error: str = ""
+
+
+def make_samples(pairing: Pairing, given: Sequence[tuple[str, Any]]) -> list[list[Sample]]:
+    """In groups whose members can share a batch: the same sizes, and the same inputs where those are shared."""
+    graph, rng = pairing.original.graph, np.random.default_rng(0)
+
+    def generated(label: str, **how: Any) -> Sample:
+        return Sample(label, pairing.one_sample(random_feed(graph, rng, **how)))
+
+    samples = [generated("patches", patchy=True), generated("noise"), generated("more patches", patchy=True)]
+    floats = {
+        name: np.zeros_like(array)
+        for name, array in samples[0].feed.items()
+        if name in pairing.layout.axes and name not in pairing.baked and (array.dtype.kind == "f" or array.ndim == 4)
+    }
+    samples.insert(1, Sample("an all-zero frame", samples[0].feed | floats))
+    samples.append(
+        Sample(
+            "signed noise",
+            samples[2].feed
+            | {
+                name: (4 * samples[2].feed[name] - 2).astype(array.dtype)
+                for name, array in floats.items()
+                if array.dtype.kind == "f"
+            },
+        )
+    )
+    shared = {name: array for name, array in samples[0].feed.items() if name not in pairing.layout.axes}
+    samples = [Sample(sample.label, sample.feed | shared) for sample in samples]
+    if any(dims.comes_from(size, "input") for value in real_inputs(graph) for size in fact(value).shape or ()):
+        samples += [generated(f"patches at size {_OTHER_SIDE}", patchy=True, side=_OTHER_SIDE) for _ in range(2)]
+    base = samples[0].feed
+    samples += [
+        Sample(label, base | feed | {name: base[name] for name in pairing.baked})
+        for label, content in given
+        for feed in as_samples(label, content, pairing)
+    ]
+    groups: dict[object, list[Sample]] = {}
+    for sample in samples:
+        key = tuple(
+            array.shape if name in pairing.layout.axes else array.tobytes() for name, array in sample.feed.items()
+        )
+        groups.setdefault(key, []).append(sample)
+    return list(groups.values())
+
+
+def batches(group: Sequence[Sample], sizes: Sequence[int]) -> Iterator[list[Sample]]:
+    """Every sample in a batch of the largest size, then one batch of each smaller size."""
+    *smaller, largest = sizes
+    for start in range(0, len(group), largest):
+        yield [group[(start + offset) % len(group)] for offset in range(largest)]
+    for number, size in enumerate(smaller, 1):
+        yield [group[(number + offset) % len(group)] for offset in range(size)]
+
+
+class Comparison:
+    def __init__(
+        self,
+        pairing: Pairing,
+        counter: Counter,
+        tally: Tally,
+        tolerance: Tolerance,
+        inner: Mapping[str, ir.Value],
+        scaled: Sequence[str] = (),
+    ) -> None:
+        self._pairing, self._counter, self._tally, self._inner, self._tolerance = (
+            pairing,
+            counter,
+            tally,
+            inner,
+            tolerance,
+        )
+        self._names = [name_of(value) for value in pairing.original.graph.outputs]
+        self._cut = (list(inner), scaled)
+        self._original = Runner(pairing.original, [*self._names, *counter.outputs], *self._cut)
+        try:
+            self._fixed = Runner(pairing.fixed, [name_of(value) for value in pairing.fixed.graph.outputs], *self._cut)
+        except RunError as error:
+            raise Mismatch(f"onnxruntime cannot load the fixed model: {error}") from error
+        self._expected: dict[tuple[int, ...], tuple[Feed | None, int | None]] = {}
+        self._count_only: Runner | None = None
+
+    def run(self, group: Sequence[Sample]) -> None:
+        pairing = self._pairing
+        self._expected.clear()
+        group = [
+            sample
+            for sample in group
+            if self._expect([sample] * (1 if pairing.per_image else pairing.batch_sizes[0])) != (None, None)
+        ]
+        for batch in batches(group, pairing.batch_sizes) if group else ():
+            where = f"in a batch of {len(batch) * pairing.sample_size}"
+            frames = [[sample] for sample in batch] if pairing.per_image else [batch]
+            try:
+                got = self._fixed(pairing.for_fixed([sample.feed for sample in batch], self._inner))
+            except RunError as error:
+                if (
+                    any(self._expect(frame)[0] is None for frame in frames)
+                    and self._counter.value is not None
+                    and not self._guards_empty()
+                ):
+                    self._tally.undefined += 1
+                    continue
+                raise Mismatch(f"the fixed model fails on {batch[0].label} {where}: {error}") from error
+            self._check_declared(got, len(batch) if len(frames) > 1 else None)
+            for index, frame in enumerate(frames):
+                try:
+                    self._compare(
+                        frame,
+                        got if len(frames) == 1 else {name: array[index : index + 1] for name, array in got.items()},
+                    )
+                except Mismatch as mismatch:
+                    raise Mismatch(f"on {frame[0].label}, number {index + 1} {where}: {mismatch}") from None
+            self._tally.batches.add(len(batch) * pairing.sample_size)
+
+    def _guards_empty(self) -> bool:
+        """A model with no data-dependent size left has no excuse for failing on an empty frame."""
+        return not Counter(self._pairing.fixed.graph).nodes
+
+    def _check_declared(self, got: Feed, images: int | None) -> None:
+        for value in self._pairing.fixed.graph.outputs:
+            actual = got[name_of(value)].shape
+            if images is not None and actual[:1] != (images,):
+                raise Mismatch(f"'{value.name}' has shape {list(actual)} in a batch of {images}, so frames are mixed")
+
+    def _expect(self, frame: Sequence[Sample]) -> tuple[Feed | None, int | None]:
+        """The original's outputs and its number of detections. No outputs: it fails. Neither: for another cause."""
+        key = tuple(map(id, frame))
+        if key not in self._expected:
+            feed = self._pairing.for_original([sample.feed for sample in frame])
+            try:
+                outputs = self._original(feed)
+                self._expected[key] = (
+                    self._pairing.from_original({name: outputs[name] for name in self._names}),
+                    self._counter.read(outputs),
+                )
+            except RunError as error:
+                self._tally.last_error = str(error)
+                self._expected[key] = None, 0 if self._is_empty(feed) else None
+        return self._expected[key]
+
+    def _is_empty(self, feed: Feed) -> bool:
+        if self._counter.value is None:
+            return False
+        self._count_only = self._count_only or Runner(self._pairing.original, self._counter.outputs, *self._cut)
+        with contextlib.suppress(RunError):
+            return self._counter.read(self._count_only(feed)) == 0
+        return False
+
+    def _compare(self, frame: Sequence[Sample], got: Feed) -> None:
+        want, count = self._expect(frame)
+        tally = self._tally
+        if (want, count) == (None, None):
+            return
+        if "truncated" in got and "truncated" not in self._names and got["truncated"].any():
+            tally.flagged += 1
+            return
+        try:
+            if want is None:
+                compare_undefined_frame(got, None, self._dependent_outputs(), self._tolerance)
+            else:
+                self._compare_defined(got, want)
+        except Mismatch:
+            if want is None or not self._is_unstable(frame, want):
+                raise
+            tally.unstable += 1
+            return
+        tally.compared += 1
+        tally.detections.update(() if count is None else [count])
+
+    def _compare_defined(self, got: Feed, want: Feed) -> None:
+        try:
+            compare_frame(got, want, self._pairing.row_axes, self._tolerance)
+        except Mismatch:
+            divided = any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in want.values())
+            if not divided or self._counter.value is None or self._counter.value is not None and not self._may_divide():
+                raise
+            compare_undefined_frame(got, want, self._names, self._tolerance)
+
+    def _may_divide(self) -> bool:
+        graph = self._pairing.original.graph
+        counted = edit.downstream(graph, (value for node in self._counter.nodes for value in node.outputs))
+        return any(
+            kind(node) in ("Div", "Mod", "Reciprocal", "ReduceMean", "GlobalAveragePool")
+            and edit.operands(node)[-1 if kind(node) in ("Div", "Mod") else 0] in counted
+            for node in graph
+        )
+
+    def _dependent_outputs(self) -> list[str]:
+        assert self._counter.value is not None
+        reached = edit.downstream(self._pairing.original.graph, [self._counter.value])
+        return [name_of(value) for value in self._pairing.original.graph.outputs if value in reached]
+
+    def _is_unstable(self, frame: Sequence[Sample], want: Feed) -> bool:
+        """Whether rounding alone changes the original's answer here, as with a score right at its threshold."""
+        rng, feed = np.random.default_rng(0), self._pairing.for_original([sample.feed for sample in frame])
+        for _ in range(_NUDGES):
+            nudged = {
+                name: (array * (1 + _NUDGE * rng.standard_normal(array.shape))).astype(array.dtype)
+                if array.dtype.kind == "f"
+                else array
+                for name, array in feed.items()
+            }
+            with contextlib.suppress(RunError):
+                other = self._pairing.from_original(
+                    self._original({name: np.asarray(array) for name, array in nudged.items()})
+                )
+                if any(
+                    other[name].shape != array.shape or differing(other[name], array, SAME_RUNTIME).any()
+                    for name, array in want.items()
+                ):
+                    return True
+        return False
+
+
+def compare_in_onnxruntime(pairing: Pairing, groups: list[list[Sample]], tolerance: Tolerance = SAME_RUNTIME) -> Level:
+    library, tally, counter = runtime.library(), Tally(), Counter(pairing.original.graph)
+    if any(kind(node) in operators.RANDOM for node in all_nodes(pairing.original.graph)):
+        return Level("onnxruntime", "not run", "the model draws random numbers, so no two runs agree", library)
+    try:
+        plain = Comparison(pairing, counter, tally, tolerance, {})
+        for group in groups:
+            plain.run(group)
+        del plain
+        if counter.value is not None and (pairing.layout.size or 1) == pairing.sample_size:
+            driver = Driver(pairing, counter)
+            driven = driver.groups(groups[0][0].feed, np.random.default_rng(1))
+            comparison = Comparison(pairing, counter, tally, tolerance, driver.inner, driver.scaled) if driven else None
+            for feeds in driven if comparison else ():
+                assert comparison is not None
+                comparison.run([Sample("generated post-processing tensors", feed) for feed in feeds])
+    except Mismatch as mismatch:
+        return Level("onnxruntime", "failed", str(mismatch), library)
+    except RunError as error:
+        if not tally.compared:
+            return Level("onnxruntime", "not run", f"onnxruntime cannot load the original: {error}", library)
+    return _summary(tally, counter, library)
+
+
+def _summary(tally: Tally, counter: Counter, library: str) -> Level:
+    figures = {"frames": tally.compared, "batch_sizes": sorted(tally.batches), "detections": sorted(tally.detections)}
+    figures |= {"flagged": tally.flagged, "unstable": tally.unstable, "undefined": tally.undefined}
+    remarks = [
+        (tally.flagged, "flagged as truncated"),
+        (tally.unstable, "on which rounding alone changes the original's result"),
+        (tally.undefined, "on which both models fail for want of detections (see guard_empty)"),
+    ]
+    skipped = "".join(f"; not compared: {count} {why}" for count, why in remarks if count)
+    if tally.unstable > tally.compared or (tally.flagged and not tally.compared):
+        return Level("onnxruntime", "failed", f"too few frames could be compared{skipped}", library, figures)
+    if not tally.compared:
+        reason = f"the original runs on no sample ({tally.last_error}); give real ones with --inputs"
+        return Level("onnxruntime", "not run", reason, library, figures)
+    if counter.value is not None and not any(tally.detections):
+        reason = f"no sample that could be compared had a detection, which proves nothing; give real ones with --inputs{skipped}"
+        return Level("onnxruntime", "not run", reason, library, figures)
+    reason = f"{tally.compared} frames equal the original's, in batches of {_listed(tally.batches)}"
+    reason += f", with {_listed(tally.detections)} detections" if tally.detections else ""
+    return Level("onnxruntime", "passed", reason + skipped, library, figures)
+
+
+def _listed(numbers: set[int]) -> str:
+    return ", ".join(map(str, sorted(numbers)))
