@@ -77,7 +77,7 @@ class Pipeline:
         for step in recipe.passes:
             if step.is_custom and step.function is None and not allow_code:
                 raise InputError(
-                    f"the recipe runs the Python code {step.name}; if you trust it, pass --allow-code or allow_code=True"
+                    f"the recipe runs the code {step.name}; if you trust it, use --allow-code or allow_code=True"
                 )
         for step in recipe.passes:
             self.run(step, recipe.folder)

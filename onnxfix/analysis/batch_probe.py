@@ -28,10 +28,7 @@ def examine_batch(model: ir.Model, layout: Layout, probe: bool = True) -> tuple[
     verdict = trace_batch(freed.graph, layout, batch)
     strays = {name_of(value) for value in freed.graph.outputs if not leads_with_batch(value, batch)}
     if verdict.state == "unknown" and probe and not any(node.domain for node in all_nodes(freed.graph)):
-        if _keeps_images_apart(freed, layout, batch):
-            verdict = Verdict("apart")
-        else:
-            verdict = replace(verdict, state="baked")
+        verdict = Verdict("apart") if _keeps_images_apart(freed, layout, batch) else replace(verdict, state="baked")
     return verdict, strays
 
 

@@ -54,6 +54,7 @@ _ARITHMETIC: dict[str, Callable[..., Dim | None]] = {
     "Where": dims.select,
 }
 _FOLDS = {"ReduceMax": "Max", "ReduceMin": "Min", "ReduceProd": "Mul", "ReduceSum": "Add"}
+_MOST_SIZES = 16  # the pads of a tensor of rank 8; anything longer is no shape
 _EXACT_TYPES = (*INDEX_TYPES, ir.DataType.BOOL)
 _SIZE_TYPES = (*_EXACT_TYPES, ir.DataType.FLOAT, ir.DataType.DOUBLE)
 
@@ -69,11 +70,13 @@ def content_of(node: ir.Node) -> Array | None:
         return pack([dims.product(source)] if name == "Size" else list(listed), result)
     if any(fact(value).content is None for value in operands(node)):
         return None
+    symbolic = any(constant(value) is None for value in operands(node))
+    if symbolic and np.prod(_fixed(result)) > _MOST_SIZES:
+        return None
     moved = _moved(node)
     if moved is not None:
         return pack(list(moved.flat), result) if moved.dtype == object else moved.reshape(_fixed(result))
     types = [fact(value).dtype for value in (*operands(node), result)]
-    symbolic = any(constant(value) is None for value in operands(node))
     if all(item in (_SIZE_TYPES if symbolic else _EXACT_TYPES) for item in types):
         computed = _computed(node)
         return None if computed is None else pack(computed, result)

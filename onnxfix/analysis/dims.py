@@ -64,6 +64,7 @@ class Expr:
     def __init__(self, terms: dict[_Monomial, int]) -> None:
         self.terms = dict(sorted(terms.items(), key=lambda term: [atom.serial for atom in term[0]]))
         self._hash = hash(tuple(self.terms.items()))
+        self.known_upper: dict[int, float] = {}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Expr) and self.terms == other.terms
@@ -131,11 +132,14 @@ def comes_from(dim: Dim, origin: Origin) -> bool:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    return functools.reduce(lambda a, b: a * b, dims, 1)
+    result: Dim = 1
+    for dim in dims:
+        result *= dim
+    return result
 
 
 def total(dims: Iterable[Dim]) -> Dim:
-    return functools.reduce(lambda a, b: a + b, dims, 0)
+    return _sum(term for dim in dims for term in terms(dim).items())
 
 
 def multiply_intervals(a: Interval, b: Interval) -> Interval:
@@ -147,10 +151,16 @@ def upper(dim: Dim, depth: int = _CASE_DEPTH) -> float:
     """A number that `dim` never exceeds; infinity if there is none."""
     if not isinstance(dim, Expr):
         return dim
-    best: float = sum(
-        functools.reduce(multiply_intervals, ((atom.low, atom.high) for atom in monomial), (factor, factor))[1]
-        for monomial, factor in dim.terms.items()
-    )
+    if depth not in dim.known_upper:
+        dim.known_upper[depth] = _upper(dim, depth)
+    return dim.known_upper[depth]
+
+
+def _upper(dim: Expr, depth: int) -> float:
+    best: float = 0
+    for monomial, factor in dim.terms.items():
+        ranges: list[Interval] = [(factor, factor), *((atom.low, atom.high) for atom in monomial)]
+        best += functools.reduce(multiply_intervals, ranges)[1]
     for monomial, factor in reversed(dim.terms.items()) if depth else ():
         atom = monomial[0] if len(monomial) == 1 else None
         if isinstance(atom, Call) and atom.function in ("min", "max"):

@@ -126,7 +126,7 @@ class Analysis:
         current: list[shape_rules.Sketch | None] = [fact(initial).shape for initial, _, _ in states]
         while True:
             for (initial, given, _), sketch in zip(states, current):
-                self.opaque(given, fact(initial).dtype, sketch and _complete(None, given, sketch))
+                self.opaque(given, fact(initial).dtype, None if sketch is None else _complete(None, given, sketch))
             self.graph(body)
             widened = [_common(sketch, fact(result).shape) for sketch, (_, _, result) in zip(current, states)]
             if [item and list(item) for item in current] == [item and list(item) for item in widened]:

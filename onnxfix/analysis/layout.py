@@ -44,5 +44,6 @@ def read_layout(model: ir.Model, shared: Sequence[str] = (), batch_axes: Mapping
     axes = {name: axis for name, axis in axes.items() if sizes[name] == size}
     first, axis = next(iter(axes.items()))
     label = (inputs[first].shape or ())[axis]
-    name = label.value if isinstance(label, ir.SymbolicDim) else None
-    return Layout(axes, size, name if name and name.isidentifier() else "batch")
+    return Layout(
+        axes, size, str(label) if size is None and str(label).isidentifier() and str(label) != "None" else "batch"
+    )

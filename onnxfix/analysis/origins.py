@@ -50,7 +50,12 @@ def route(size: Dim, value: ir.Value) -> list[ir.Node]:
     pending = collections.deque([value])
     while pending and symbol.value not in onward:
         current = pending.popleft()
-        for earlier in reads(node) if (node := current.producer()) else ():
+        given = reads(node) if (node := current.producer()) else []
+        # Sizes also travel as numbers, into Reshape and the like; that is not the way a reader would trace.
+        tensors = [
+            earlier for earlier in given if any(symbol in dims.symbols(size) for size in fact(earlier).shape or ())
+        ]
+        for earlier in tensors or given:
             if earlier not in onward and (earlier is symbol.value or _mentions(earlier, symbol)):
                 onward[earlier] = current
                 pending.append(earlier)

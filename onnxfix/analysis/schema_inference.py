@@ -48,7 +48,7 @@ def infer(node: ir.Node, version: int, *, types_only: bool = False) -> list[Infe
     return [
         (
             ir.DataType(element) if element else None,
-            shape and [by_name.get(s) if isinstance(s, str) else s for s in shape],
+            None if shape is None else [by_name.get(s) if isinstance(s, str) else s for s in shape],
         )
         for element, shape in results
     ]

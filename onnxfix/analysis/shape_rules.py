@@ -132,7 +132,7 @@ def _slice(node: ir.Node) -> Sketch:
 @_rule(["Pad"])
 def _pad(node: ir.Node) -> Sketch | None:
     amounts = operators.pad_amounts(node)
-    return amounts and [size + before + after for size, (before, after) in zip(shape(operand(node)), amounts)]
+    return None if amounts is None else [size + a + b for size, (a, b) in zip(shape(operand(node)), amounts)]
 
 
 @_rule(["Tile"])
@@ -155,7 +155,7 @@ def _top_k(node: ir.Node) -> Sketch:
     axis, count = axis_of(node, -1), setting(node, "k", 1)
     length = shape(operand(node))[axis]
     if count is None or isinstance(count[0], int):
-        result[axis] = count and count[0]
+        result[axis] = count[0] if count else None
     else:
         result[axis] = dims.minimum(_length(count[0]), length)
     return result

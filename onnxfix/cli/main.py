@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from onnxfix.result import Result
 
 _DETECTIONS = "Detections"
-_EXIT_STATUS = "Exit status: 0 all is well; 1 a fault was found or remains, or verification failed; 2 wrong usage or unreadable input."
+_EXIT_STATUS = (
+    "Exit status: 0 all is well; 1 a fault was found or remains, or verification failed; "
+    "2 wrong usage or unreadable input."
+)
 
 app = typer.Typer(
     help="Repairs ONNX models for TensorRT and DeepStream, and proves the result.",

@@ -64,7 +64,7 @@ def _read(path: Path) -> onnx.ModelProto:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     try:
-        proto = onnx.ModelProto.FromString(content)
+        proto: onnx.ModelProto = onnx.ModelProto.FromString(content)
     except DecodeError:
         proto = onnx.ModelProto()
     # The opset follows the graph in the file, so its absence also shows a cut between the two.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import onnx
 
@@ -38,7 +38,7 @@ def restore_metadata(original: onnx.ModelProto, rebuilt: onnx.ModelProto) -> Non
     for field in ("domain", "model_version", "producer_name", "producer_version"):
         if original.HasField(field):
             setattr(rebuilt, field, getattr(original, field))
-    pairs = [(original, rebuilt), (original.graph, rebuilt.graph)]
+    pairs: list[tuple[Any, Any]] = [(original, rebuilt), (original.graph, rebuilt.graph)]
     for field in ("node", "input", "output"):
         named = {item.name: item for item in getattr(original.graph, field) if item.name}
         pairs += [(named[item.name], item) for item in getattr(rebuilt.graph, field) if item.name in named]

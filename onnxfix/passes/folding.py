@@ -49,10 +49,14 @@ def fold(work: Workspace, wanted: Callable[[Array], bool] = lambda _: True) -> N
         work.refresh()
 
 
+def adopt_weights(graph: ir.Graph, body: ir.Graph) -> None:
+    for name in list(body.initializers):
+        graph.register_initializer(body.initializers.pop(name))
+
+
 def hoist(work: Workspace, body: ir.Graph, before: ir.Node) -> list[ir.Node]:
     """Move a body's nodes and weights out, to stand before a node."""
-    for name in list(body.initializers):
-        work.graph.register_initializer(body.initializers.pop(name))
+    adopt_weights(work.graph, body)
     nodes = list(body)
     body.remove(nodes)
     assert before.graph is not None

@@ -19,6 +19,7 @@ from onnxfix.passes.bounding.bounder import NmsForm, involves_data_size
 from onnxfix.passes.bounding.demand import Demand
 from onnxfix.passes.builder import INT32
 from onnxfix.passes.folding import flatten_branches, fold, merge_repeats
+from onnxfix.passes.loops import stack_rows
 from onnxfix.passes.options import Positive
 from onnxfix.passes.registry import rewrite
 from onnxfix.passes.workspace import Workspace
@@ -61,7 +62,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
 def _provenance(work: Workspace, value: ir.Value, axis: int) -> str:
     size = shape(value)[axis]
     source, *later = origins.route(size, value)
-    steps = [name_of(node) for node in later if kind(node) in _MILESTONES and (data_axes(node.outputs[0]))]
+    steps = [name_of(node) for node in later if kind(node) in _MILESTONES and data_axes(node.outputs[0])]
     through = f", through {', '.join(steps[-_MOST_MILESTONES:])}" if steps else ""
     most = dims.upper(size)
     return f"axis {axis} comes from {describe(source)}{through}" + (
@@ -100,6 +101,7 @@ def freeze_outputs(
     if work.layout.size in (None, 1) or _rows_span_images(work):
         schedule.to_one_image(work)
     fold(work)
+    work.rewrite_each(stack_rows)
     merge_repeats(work, lambda node: kind(node) not in operators.WEIGHTED)
     flatten_branches(work, involves_data_size)
     settings = Settings(nms, nms_candidates, nms_rounds, max_detections)

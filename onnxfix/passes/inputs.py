@@ -49,7 +49,8 @@ def input_shape(work: Workspace, *, shapes: Mapping[str, Sequence[Positive]] | N
             if axis == batch_axis:
                 if size not in (1, declared_size(value, axis)):
                     raise InputError(
-                        f"axis {axis} of '{name}' is the batch: give 1 here, and its size with --batch. If it is no batch, add --shared-input {name}"
+                        f"axis {axis} of '{name}' is the batch: give 1 here, and its size with --batch. "
+                        f"If it is no batch, add --shared-input {name}"
                     )
                 sizes[axis] = value.shape[axis]
             elif declared_size(value, axis) not in (None, size):

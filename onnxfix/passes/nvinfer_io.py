@@ -48,7 +48,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
             "nvinfer-input", subject, (detail,), advice=f"give them, as in --input-shape {picture.name}=1x3x640x640"
         )
     for value in others:
-        detail = "nvinfer feeds one input, and stops with: More than one input layers but custom initialization function not implemented"
+        detail = "nvinfer stops with: More than one input layers but custom initialization function not implemented"
         yield Finding(
             "nvinfer-input",
             f"{value.name} {show_shape(value)}",
@@ -57,7 +57,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
         )
     for value in work.graph.outputs:
         if fact(value).dtype not in (FLOAT, INT32, None):
-            detail = f"it holds {dtype(value).name.lower()}; only float32 and int32 are read alike by every nvinfer and parser"
+            detail = f"it holds {dtype(value).name.lower()}; only float32 and int32 suit every nvinfer and parser"
             yield Finding(
                 "nvinfer-output", f"{value.name} {show_shape(value)}", (detail,), fix="nvinfer_io", advice="casts it"
             )

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from onnxfix.analysis.facts import fact, show_shape
+from onnxfix.analysis.facts import data_axes, fact, show_shape
 from onnxfix.errors import RewriteError
 from onnxfix.findings import Finding
 from onnxfix.graph import surgeon
@@ -61,7 +61,7 @@ def fold_constants(work: Workspace) -> None:
 
 
 def _find_misdeclared(work: Workspace) -> Iterator[Finding]:
-    for value in work.graph.outputs:
+    for value in (value for value in work.graph.outputs if not data_axes(value)):
         known = fact(value).shape
         declared = None if value.shape is None else [size if isinstance(size, int) else None for size in value.shape]
         if known is None or (

@@ -95,7 +95,7 @@ class Workspace:
         for value in real_inputs(self.graph):
             if value.name in self.layout.axes and value.shape is not None:
                 sizes = list(value.shape)
-                sizes[self.layout.axes[value.name]] = size or ir.SymbolicDim(self.layout.name)
+                sizes[self.layout.axes[name_of(value)]] = size or ir.SymbolicDim(self.layout.name)
                 value.shape = ir.Shape(sizes)
 
     def replace(self, old: ir.Value, new: ir.Value, op: Builder) -> None:

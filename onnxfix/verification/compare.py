@@ -53,7 +53,8 @@ def require_equal(name: str, got: Array, want: Array, tolerance: Tolerance) -> N
     if wrong.any():
         first = tuple(int(index) for index in np.argwhere(wrong)[0])
         raise Mismatch(
-            f"'{name}' differs in {int(wrong.sum())} of {wrong.size} values: at {list(first)} it is {got[first]}, not {want[first]}"
+            f"'{name}' differs in {int(wrong.sum())} of {wrong.size} values: "
+            f"at {list(first)} it is {got[first]}, not {want[first]}"
         )
 
 
@@ -83,7 +84,7 @@ def compare_frame(got: Feed, want: Feed, row_axes: Mapping[str, Sequence[int]], 
             own = counts.get(f"{name}_count") if is_rows and axis == row_axes[name][0] else None
             if own not in (None, [real]) or (size > real and [real] not in counts.values()):
                 raise Mismatch(
-                    f"'{name}' has {real} real entries on axis {axis}, but the count says {own or list(counts.values())}"
+                    f"'{name}' has {real} real entries on axis {axis}; the count says {own or list(counts.values())}"
                 )
         real_part = tuple(slice(size) for size in expected.shape)
         require_equal(name, np.asarray(actual[real_part]), expected, tolerance)

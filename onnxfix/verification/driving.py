@@ -7,6 +7,7 @@ tensors at the cut are then moved until the original finds nothing, a few things
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable
 
@@ -43,7 +44,7 @@ class Counter:
         masks = [node for node in graph if kind(node) == "ReduceSum" and fact(edit.operand(node)).bounds == (0, 1)]
         self.nodes = [*lists, *plugins] or masks
         self.node = next(reversed(plugins or suppressions or self.nodes), None)
-        self.value = self.node and next(filter(data_axes, self.node.outputs), self.node.outputs[0])
+        self.value = None if self.node is None else next(filter(data_axes, self.node.outputs), self.node.outputs[0])
 
     @property
     def outputs(self) -> list[str]:
@@ -121,7 +122,7 @@ class Driver:
                 {min(found, key=lambda count: abs(math.log((count + 0.1) / goal))) for goal in (0.1, _FEW, _MANY, 1e9)}
                 if found
                 else ()
-            )  # noqa: B023
+            )
             groups.append([found[count] for count in sorted(chosen)])
             if max(found, default=0) >= _FEW:
                 break
@@ -158,15 +159,14 @@ def _explore(count: Callable[[float], int]) -> None:
         for point in (stride, -stride):
             if (
                 min(seen.values()) > 0
-                or max(seen.values()) < _MANY
-                and stride < _STRIDES[-2]
+                or (max(seen.values()) < _MANY and stride < _STRIDES[-2])
                 or max(seen.values()) == 0
             ):
                 seen[point] = count(point)
     for goal in (_FEW, _MANY):
         for _ in range(_HALVINGS):
             points = sorted(seen)
-            pair = next(((a, b) for a, b in zip(points, points[1:]) if (seen[a] < goal) != (seen[b] < goal)), None)
+            pair = next(((a, b) for a, b in itertools.pairwise(points) if (seen[a] < goal) != (seen[b] < goal)), None)
             if pair is None or any(goal / 2 <= number <= goal * 2 for number in seen.values()):
                 break
             seen[sum(pair) / 2] = count(sum(pair) / 2)

@@ -110,7 +110,7 @@ def find_installed(python: str | None) -> Installed:
         )
     release = None if module == "tensorrt_rtx" else catalogue.version(".".join(found["version"].split(".")[:2]))
     name = "trt-rtx" if release is None else f"trt-{catalogue.show(release)}"
-    return Installed(Target(name, release), f"{module.replace('_', '-')} {found['version']}", None, gpu_problem)
+    return Installed(Target(name, release), f"{str(module).replace('_', '-')} {found['version']}", None, gpu_problem)
 
 
 def not_built(reason: str, library: str = "") -> list[Level]:

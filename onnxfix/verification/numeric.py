@@ -225,7 +225,7 @@ class Comparison:
             compare_frame(got, want, self._pairing.row_axes, self._tolerance)
         except Mismatch:
             divided = any(array.dtype.kind == "f" and not np.isfinite(array).all() for array in want.values())
-            if not divided or self._counter.value is None or self._counter.value is not None and not self._may_divide():
+            if not divided or self._counter.value is None or not self._may_divide():
                 raise
             compare_undefined_frame(got, want, self._names, self._tolerance)
 
@@ -304,7 +304,7 @@ def _summary(tally: Tally, counter: Counter, library: str) -> Level:
         reason = f"the original runs on no sample ({tally.last_error}); give real ones with --inputs"
         return Level("onnxruntime", "not run", reason, library, figures)
     if counter.value is not None and not any(tally.detections):
-        reason = f"no sample that could be compared had a detection, which proves nothing; give real ones with --inputs{skipped}"
+        reason = f"no compared sample had a detection, which proves nothing; give real ones with --inputs{skipped}"
         return Level("onnxruntime", "not run", reason, library, figures)
     reason = f"{tally.compared} frames equal the original's, in batches of {_listed(tally.batches)}"
     reason += f", with {_listed(tally.detections)} detections" if tally.detections else ""

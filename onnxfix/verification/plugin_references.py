@@ -46,7 +46,7 @@ def _decoded(settings: Settings, boxes: Array, anchors: Array | None) -> Array:
 
 def _efficient_nms(settings: Settings, boxes: Array, scores: Array, anchors: Array | None = None) -> list[Array]:
     scores = scores.reshape(scores.shape[:3])
-    images, length, classes = scores.shape
+    images, length, classes = (scores.shape[axis] for axis in range(3))
     boxes = np.broadcast_to(
         _decoded(settings, boxes.reshape(images, length, -1, 4), anchors), (images, length, classes, 4)
     )
@@ -62,7 +62,7 @@ def _efficient_nms(settings: Settings, boxes: Array, scores: Array, anchors: Arr
             if pair[1] != settings.get("background_class", -1)
         ]
         kept = 0
-        for box, label in sorted(pairs, key=lambda pair: -scores[image][tuple(pair)])[:_EFFICIENT_CANDIDATES]:  # noqa: B023
+        for box, label in sorted(pairs, key=lambda pair: -scores[image][tuple(pair)])[:_EFFICIENT_CANDIDATES]:
             rivals = (row for row in range(kept) if settings.get("class_agnostic", 0) or labels[image, row] == label)
             if kept < most and all(
                 _iou(kept_boxes[image, row], boxes[image, box, label]) < np.float32(settings.get("iou_threshold", 0.5))

@@ -9,7 +9,7 @@ from onnxfix.analysis.infer import runs_to_limit
 from onnxfix.graph.edit import attribute, operand, optional, subgraphs
 from onnxfix.passes.batching.batcher import Batcher, Results, in_front, rule
 from onnxfix.passes.builder import Builder
-from onnxfix.passes.folding import branch_results
+from onnxfix.passes.folding import adopt_weights, branch_results
 
 
 def branches_match(node: ir.Node) -> bool:
@@ -43,8 +43,7 @@ def _loop(b: Batcher, node: ir.Node) -> Results | None:
         within = Batcher(inner, b.size, outer=b)
         within.shared.update({body.inputs[0]: index, body.inputs[1]: inner.const(True)})
         within.batched.update(zip(body.inputs[2:], in_front(carried)))
-        for name in list(body.initializers):
-            inner.model.graph.register_initializer(body.initializers.pop(name))
+        adopt_weights(inner.model.graph, body)
         within.run(body, copy_all=True)
         return [within.stacked(value) for value in body.outputs[1:]]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import onnx_ir as ir
 
-
 from onnxfix.analysis.batch_trace import trace_batch
 from onnxfix.analysis.dims import Dim, Symbol
 from onnxfix.analysis.facts import data_axes, dtype, shape
@@ -107,7 +106,8 @@ def _unbatch(work: Workspace, size: int) -> None:
     _install(work, op, inputs, outputs, {old: item.value for old, item in unbatcher.copies.items()})
     if unbatcher.wide:
         work.note(
-            f"from {unbatcher.wide[0]} on, the graph still computes {size} copies of each image; export at batch 1 to avoid that"
+            f"from {unbatcher.wide[0]} on, the graph still computes {size} copies of each image; "
+            "export at batch 1 to avoid that"
         )
     work.set_batch(1)
     work.refresh()

@@ -6,6 +6,7 @@ along an axis is kept as one. A node without a rule gets its N copies back, and 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,7 +46,8 @@ class Unbatcher:
             self.op.stem = name_of(node)
             known = all(fact(value).shape is not None for value in (*operands(node), *node.outputs))
             results = self._by_rule(node) if known and not subgraphs(node) else None
-            for old, new in zip(node.outputs, results or self._as_it_was(node)):
+            outputs: Sequence[Copies | ir.Value] = results or self._as_it_was(node)
+            for old, new in zip(node.outputs, outputs):
                 if isinstance(new, Copies):
                     self.copies[old] = new
                 else:

@@ -45,6 +45,13 @@ def rule(names: Iterable[str]) -> Callable[[Rule], Rule]:
     return register
 
 
+def cut_note(subject: str, most: float, kept: str) -> str:
+    return (
+        f"{subject} keeps {kept} {int(most)} entries, and a frame with more sets `truncated`; "
+        "--max-detections raises the limit"
+    )
+
+
 def involves_data_size(node: ir.Node) -> bool:
     if kind(node) in operators.SIZE_SOURCES or any(map(data_axes, (*reads(node), *node.outputs))):
         return True
@@ -82,9 +89,7 @@ class Bounder:
                 self.padded.update(zip(node.outputs, self.op.copy(node, self.inputs(node))))
         for size, value in self._assumed.items():
             self.flags.append(self.op.Greater(self.count(size), self.settings.most))
-            self.work.note(
-                f"'{name_of(value)}' keeps its first {self.settings.most} entries, and a frame with more sets `truncated`; --max-detections raises the limit"
-            )
+            self.work.note(cut_note(f"'{name_of(value)}'", self.settings.most or 0, "its first"))
 
     def __getitem__(self, value: ir.Value | None) -> ir.Value:
         assert value is not None
@@ -180,14 +185,14 @@ class Bounder:
     def aligned(self, node: ir.Node, lanes: Flow) -> list[ir.Value | None]:
         """The operands, each lane as long as it is in the result."""
         result, inputs = node.outputs[0], self.inputs(node)
-        for lane in data_axes(result):
+        for axis in data_axes(result):
             given = [
-                shape(operand(node, index))[list(names).index(lane)]
+                shape(operand(node, index))[list(names).index(axis)]
                 for index, names in lanes.inputs.items()
-                if lane in names
+                if axis in names
             ]
             if given and lanes.broadcasts:
-                self.define(shape(result)[lane], functools.partial(self.broadcast_count, given))
+                self.define(shape(result)[axis], functools.partial(self.broadcast_count, given))
         for index, names in lanes.inputs.items():
             value = operand(node, index)
             padded = self[value]

@@ -13,9 +13,8 @@ from onnxfix.analysis.facts import data_axes, scalar, shape
 from onnxfix.analysis.plugin_shapes import PADDED_NMS
 from onnxfix.graph.edit import attribute, describe, operand, optional
 from onnxfix.passes.bounding import selection, suppression
-from onnxfix.passes.bounding.bounder import Bounder, Settings, rule
+from onnxfix.passes.bounding.bounder import Bounder, Settings, cut_note, rule
 from onnxfix.passes.bounding.overlap import class_shift
-from onnxfix.passes.bounding.sources import cut_note
 from onnxfix.passes.bounding.suppression import Problem, Verdicts
 from onnxfix.passes.builder import FLOAT, INT32, INT64
 from onnxfix.targets import MOST_TOP_K
@@ -129,7 +128,7 @@ def _rows(b: Bounder, node: ir.Node, verdicts: Verdicts, wanted: float) -> ir.Va
         count = op.count(kept)
     kept, most = op.flatten(kept), dims.upper(size)
     if most < min(shape_rules.most_entries(node), lists * length) and most < wanted:
-        b.flag(node, op.Greater(count, int(most)), cut_note(node, most, "its best"))
+        b.flag(node, op.Greater(count, int(most)), cut_note(describe(node), most, "its best"))
         kept = kept if single else selection.best(op, kept, op.flatten(verdicts.scores), int(most))
     b.define(size, lambda: op.minimum(count, int(min(most, lists * length))))
     positions = selection.first_true(op, kept, rows)
@@ -186,7 +185,7 @@ def _by_target(b: Bounder, node: ir.Node, problem: Problem) -> ir.Value:
     label, box = (op.flatten(op.pick(pairs, 2, column)) for column in (0, 1))
     kept = op.Less(op.iota(rows), op.reshape(found, []))
     if rows < min(wanted, classes * length):
-        b.flag(node, op.Greater(op.reshape(found, []), most), cut_note(node, most, "its best"))
+        b.flag(node, op.Greater(op.reshape(found, []), most), cut_note(describe(node), most, "its best"))
     if classes * length > _TARGET_CANDIDATES:
         note = f"TensorRT's NMS looks at the best {_TARGET_CANDIDATES} candidates; a frame with more sets `truncated`"
         crowded = op.Greater(op.count(op.Greater(scores, floor)), _TARGET_CANDIDATES)

@@ -9,15 +9,8 @@ from onnxfix.analysis.dims import Dim
 from onnxfix.analysis.facts import data_axes, dtype, fact, rank, shape
 from onnxfix.graph.edit import attribute, describe, kind, operand, operands
 from onnxfix.passes.bounding import selection
-from onnxfix.passes.bounding.bounder import Bounder, rule
+from onnxfix.passes.bounding.bounder import Bounder, cut_note, rule
 from onnxfix.passes.builder import BOOL, FLOAT, INT32, INT64
-
-
-def cut_note(node: ir.Node, most: float, kept: str) -> str:
-    return (
-        f"{describe(node)} keeps {kept} {int(most)} entries, and a frame with more sets `truncated`; "
-        "--max-detections raises the limit"
-    )
 
 
 def _listed(b: Bounder, node: ir.Node, mask: ir.Value, axis: int, scores: ir.Value | None = None) -> ir.Value:
@@ -25,7 +18,11 @@ def _listed(b: Bounder, node: ir.Node, mask: ir.Value, axis: int, scores: ir.Val
     op, size = b.op, shape(node.outputs[0])[axis]
     count, most = op.count(mask), dims.upper(size)
     if most < shape_rules.most_entries(node):
-        b.flag(node, op.Greater(count, int(most)), cut_note(node, most, "its first" if scores is None else "its best"))
+        b.flag(
+            node,
+            op.Greater(count, int(most)),
+            cut_note(describe(node), most, "its first" if scores is None else "its best"),
+        )
         mask = mask if scores is None else selection.best(op, mask, scores, int(most))
         count = op.minimum(count, int(most))
     b.define(size, lambda: count)

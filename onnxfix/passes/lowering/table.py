@@ -83,7 +83,7 @@ def has_cure(node: ir.Node) -> bool:
 
 def lower(op: Builder, node: ir.Node) -> Lowered:
     chosen = _chosen(node)
-    return chosen and chosen.build(op, node)
+    return None if chosen is None else chosen.build(op, node)
 
 
 def oldest_opset(node: ir.Node) -> int:

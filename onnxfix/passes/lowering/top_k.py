@@ -58,7 +58,7 @@ def _top_k(op: Builder, node: ir.Node) -> list[ir.Value]:
         keys = op.Max(keys, floor / 2)
     if not dims.at_most(most, shape(keys)[-1]):
         keys = op.grow(keys, last, most, floor)
-    rounds = []
+    rounds: list[ir.Value] = []
     for start in range(0, most, MOST_TOP_K):
         if rounds:
             keys = _struck_out(op, keys, rounds[-1], floor)

@@ -1,0 +1,109 @@
+"""Helpers for the tests. They run models in plain onnxruntime, apart from onnxfix's own verification."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+ROOT = Path(__file__).parent.parent
+CASES = Path(__file__).parent / "cases"
+SIZE_SOURCES = {"NonMaxSuppression", "NonZero", "Compress", "Unique"}
+
+
+def parse(text, opset=17, domains=""):
+    """A model from ONNX's text form, without its header."""
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["" : {opset}{domains}]>\n{text}')
+
+
+def case(name):
+    return onnx.parser.parse_model((CASES / f"{name}.onnxtxt").read_text())
+
+
+def nodes(graph):
+    for node in getattr(graph, "graph", graph).node:
+        yield node
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from nodes(attribute.g)
+
+
+def operators(model):
+    return {node.op_type for node in nodes(model)}
+
+
+def declared(value):
+    return [dim.dim_value if dim.HasField("dim_value") else dim.dim_param for dim in value.type.tensor_type.shape.dim]
+
+
+def output_shapes(model):
+    return {value.name: declared(value) for value in model.graph.output}
+
+
+def session(model):
+    """A function from a feed to the outputs by name."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    loaded = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return lambda feed: dict(zip((value.name for value in loaded.get_outputs()), loaded.run(None, feed)))
+
+
+def run(model, feed):
+    return session(model)(feed)
+
+
+def random_feed(model, seed=0, open_size=1):
+    """Floats in 0..1, integers in 0..2; every symbolic axis gets `open_size`."""
+    rng, feed = np.random.default_rng(seed), {}
+    for value in model.graph.input:
+        kind = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+        unit = rng.random([size if isinstance(size, int) else open_size for size in declared(value)])
+        feed[value.name] = np.asarray(
+            unit if kind.kind == "f" else unit > 0.5 if kind.kind == "b" else 3 * unit
+        ).astype(kind)
+    return feed
+
+
+def assert_close(got, want, tolerance=1e-4):
+    assert got.shape == want.shape
+    np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=tolerance, atol=tolerance)
+
+
+def assert_same_results(original, fixed, feed=None, tolerance=1e-4, open_size=2):
+    """For a rewrite that keeps the interface."""
+    onnx.checker.check_model(fixed, full_check=True)
+    feed = feed or random_feed(original, open_size=open_size)
+    got, want = run(fixed, feed), run(original, feed)
+    assert list(got) == list(want)
+    for name in want:
+        assert_close(got[name], want[name], tolerance)
+
+
+def assert_padded(got, want, tolerance=1e-4):
+    """One frame's outputs: the original's entries first, zeros behind them, and a count that says how many."""
+    assert "truncated" not in got or not got["truncated"].any()
+    counts = {value.item() for name, value in got.items() if name not in want and "_count" in name}
+    for name, expected in want.items():
+        actual = got[name][0] if got[name].ndim > expected.ndim else got[name]
+        assert all(size == real or real in counts for size, real in zip(actual.shape, expected.shape)), name
+        padding = [(0, size - real) for size, real in zip(actual.shape, expected.shape)]
+        assert_close(np.asarray(actual), np.pad(expected, padding) if padding else expected, tolerance)
+
+
+def assert_per_image(original, fixed, feeds, shared=(), tolerance=1e-4):
+    """The feeds as one batch through `fixed`, against each alone through `original`."""
+    onnx.checker.check_model(fixed, full_check=True)
+    batch = {
+        name: feeds[0][name] if name in shared else np.concatenate([feed[name] for feed in feeds]) for name in feeds[0]
+    }
+    got, alone = run(fixed, batch), session(original)
+    assert all(len(value) == len(feeds) for value in got.values())
+    for index, feed in enumerate(feeds):
+        want = alone(feed | {name: feeds[0][name] for name in shared})
+        assert_padded({name: value[index : index + 1] for name, value in got.items()}, want, tolerance)
