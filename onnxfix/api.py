@@ -100,6 +100,7 @@ def fix(
     extra, samples = make_recipe(also).passes, read_inputs(inputs)
     with _own_errors():
         job = _Job(model, chosen, progress)
+        job.work.fp16 = fp16
         progress("looking for faults")
         findings = find_faults(job.work)
         try:

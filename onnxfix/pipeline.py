@@ -27,15 +27,6 @@ _BLOCKING_ORDER = (
     "nvinfer_io",
     "guard_empty",
 )
-_BEFORE_BATCHING = (
-    "replace_batch_tile",
-    "guard_empty",
-    "replace_scatternd",
-    "freeze_outputs",
-    "lower_operators",
-    "replace_scatternd",
-)
-_AFTER_BATCHING = ("nvinfer_io", "lower_operators", "replace_scatternd", "declare_shapes")
 
 
 def find_faults(work: Workspace) -> Findings:
@@ -90,16 +81,18 @@ class Pipeline:
         for step in first:
             self.run(step)
         extra = list(also)
-        for name in _BEFORE_BATCHING:
+        turns = sorted((turn, item.name) for item in registry.all_passes().values() for turn in item.turns)
+        later = [name for turn, name in turns if turn > registry.BATCHING_TURN]
+        for name in (name for turn, name in turns if turn < registry.BATCHING_TURN):
             self._run_if_needed(name, extra, options)
         asked = [step for step in extra if step.name in ("static_batch", "dynamic_batch")]
         for step in asked or self._batch_steps(batch):
             self.run(step)
-        for step in [step for step in extra if step not in asked and step.name not in _AFTER_BATCHING]:
+        for step in [step for step in extra if step not in asked and step.name not in later]:
             self.run(step)
         if self.work.wanted_layout is not None or "onnxfix" in self.work.model.opset_imports:
             self.run(make_step("declare_shapes"))  # a step, so that a replay settles at the same point
-        for name in _AFTER_BATCHING:
+        for name in later:
             self._run_if_needed(name, extra, options)
 
     def _run_if_needed(self, name: str, extra: list[Step], options: Mapping[str, Mapping[str, Any]]) -> None:

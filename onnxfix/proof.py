@@ -20,7 +20,7 @@ from onnxfix.passes.workspace import Workspace
 from onnxfix.pipeline import Progress, find_faults
 from onnxfix.targets import Targets
 from onnxfix.verification import engine, numeric
-from onnxfix.verification.compare import Mismatch
+from onnxfix.verification.compare import SAME_RUNTIME, Mismatch, Tolerance
 from onnxfix.verification.engine_options import EngineOptions
 from onnxfix.verification.outcome import Level, Verification
 from onnxfix.verification.pairing import Pairing
@@ -77,7 +77,8 @@ def prove(
     except RewriteError as error:
         reason = f"no samples can be made: {error}"
         return Verification((rules, Level("onnxruntime", "not run", reason), *engine.not_built(reason)))
-    compared = numeric.compare_in_onnxruntime(pairing, groups)
+    tolerance = Tolerance(work.allowed_error, work.allowed_error) if work.allowed_error else SAME_RUNTIME
+    compared = numeric.compare_in_onnxruntime(pairing, groups, tolerance)
     if not request.engine.build:
         return Verification((rules, compared, *engine.not_built("building was turned off")))
     if compared.status == "failed":

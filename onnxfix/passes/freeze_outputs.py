@@ -70,7 +70,7 @@ def _provenance(work: Workspace, value: ir.Value, axis: int) -> str:
     )
 
 
-@rewrite(find=_find)
+@rewrite(find=_find, turns=(60,))
 def freeze_outputs(
     work: Workspace,
     *,

@@ -91,7 +91,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
         )
 
 
-@rewrite(find=_find)
+@rewrite(find=_find, turns=(40,))
 def guard_empty(work: Workspace) -> None:
     """Makes a frame without detections give zeros where the original divides by zero.
 

@@ -67,7 +67,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
         yield Finding(code, operator, (reason,), tuple(nodes), "lower_operators" if curable else None, advice)
 
 
-@rewrite(find=_find)
+@rewrite(find=_find, turns=(70, 120))
 def lower_operators(work: Workspace, *, also: Sequence[str] = ()) -> None:
     """Replaces each operator that a target lacks, refuses in that form or gets wrong, by ones that it has.
 

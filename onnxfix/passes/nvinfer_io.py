@@ -68,7 +68,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
             )
 
 
-@rewrite(find=_find, on_one_image=False)
+@rewrite(find=_find, on_one_image=False, turns=(110,))
 def nvinfer_io(work: Workspace) -> None:
     """Gives a model the input that nvinfer writes, and outputs that it reads.
 

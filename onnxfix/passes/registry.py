@@ -18,6 +18,7 @@ from onnxfix.passes.workspace import Workspace
 
 Finder = Callable[[Workspace], Iterable[Finding]]
 _Function = TypeVar("_Function", bound=Callable[..., None])
+BATCHING_TURN = 100
 _PASSES: dict[str, Pass] = {}
 
 
@@ -28,6 +29,7 @@ class Pass:
     function: Callable[..., None]
     find: Finder
     on_one_image: bool
+    turns: tuple[int, ...]
 
     @property
     def name(self) -> str:
@@ -58,11 +60,17 @@ class Pass:
         return {name: coerce(value, types[name], f"{self.name}: {name}") for name, value in options.items()}
 
 
-def rewrite(*, find: Finder = lambda _: (), on_one_image: bool = True) -> Callable[[_Function], _Function]:
-    """Register a pass. `on_one_image` says that it may run while the graph is pinned to a single image."""
+def rewrite(
+    *, find: Finder = lambda _: (), on_one_image: bool = True, turns: tuple[int, ...] = ()
+) -> Callable[[_Function], _Function]:
+    """Register a pass.
+
+    `on_one_image` says that it may run while the graph is pinned to a single image. At each of its `turns`, taken in
+    rising order with the batch settled at BATCHING_TURN, `fix` runs the pass if `find` reports something.
+    """
 
     def register(function: _Function) -> _Function:
-        _PASSES[function.__name__] = Pass(function, find, on_one_image)
+        _PASSES[function.__name__] = Pass(function, find, on_one_image, turns)
         return function
 
     return register

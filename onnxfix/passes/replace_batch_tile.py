@@ -23,7 +23,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
         yield Finding("plugin", NAMES[0], (detail,), nodes, "replace_batch_tile", "uses Expand")
 
 
-@rewrite(find=_find)
+@rewrite(find=_find, turns=(10,))
 def replace_batch_tile(work: Workspace) -> None:
     """Replaces BatchTilePlugin_TRT by Expand.
 

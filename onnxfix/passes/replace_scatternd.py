@@ -55,7 +55,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
         yield Finding("scatter", operator, (reason,), tuple(nodes), "replace_scatternd", options={"only_faulty": True})
 
 
-@rewrite(find=_find)
+@rewrite(find=_find, turns=(50, 80, 130))
 def replace_scatternd(work: Workspace, *, only_faulty: bool = False) -> None:
     """Replaces ScatterND, and any scatter with a reduction, by plain operators.
 

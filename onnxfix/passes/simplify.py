@@ -78,7 +78,7 @@ def _find_misdeclared(work: Workspace) -> Iterator[Finding]:
         )
 
 
-@rewrite(find=_find_misdeclared, on_one_image=False)
+@rewrite(find=_find_misdeclared, on_one_image=False, turns=(200,))
 def declare_shapes(work: Workspace) -> None:
     """Writes each output's true shape into the file, and drops stale shapes inside it.
 

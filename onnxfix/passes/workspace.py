@@ -38,6 +38,10 @@ class Workspace:
         self.outputs_need_batch_axis = False
         self.layout_options: tuple[Sequence[str], Mapping[str, int] | None] = ((), None)
         """The shared inputs and the batch axes that the user named."""
+        self.allowed_error = 0.0
+        """Set by a rewrite that is close but not equal, such as undoing quantisation: a share of a tensor's size."""
+        self.fp16 = False
+        """Whether the engine will be built in half precision."""
         self.baked_inputs: Feed = {}
         self.per_image = False
         """Whether the user allows a model that combines images to be taken apart."""

@@ -46,7 +46,7 @@ def _decoded(settings: Settings, boxes: Array, anchors: Array | None) -> Array:
 
 def _efficient_nms(settings: Settings, boxes: Array, scores: Array, anchors: Array | None = None) -> list[Array]:
     scores = scores.reshape(scores.shape[:3])
-    images, length, classes = (scores.shape[axis] for axis in range(3))
+    images, length, classes = len(scores), int(np.size(scores, 1)), int(np.size(scores, 2))
     boxes = np.broadcast_to(
         _decoded(settings, boxes.reshape(images, length, -1, 4), anchors), (images, length, classes, 4)
     )
