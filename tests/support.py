@@ -1,5 +1,7 @@
 """Helpers for the tests. They run models in plain onnxruntime, apart from onnxfix's own verification."""
 
+import contextlib
+import io
 import os
 from pathlib import Path
 
@@ -10,8 +12,15 @@ import onnx.parser
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
+import onnxfix
+from onnxfix.api import run_recipe
+from onnxfix.cli.main import main
+from onnxfix.recipe import make_recipe
+
 ROOT = Path(__file__).parent.parent
 CASES = Path(__file__).parent / "cases"
+DETECTOR = ROOT / "examples/detector.onnx"
+NO_BUILD = onnxfix.EngineOptions(build=False)
 SIZE_SOURCES = {"NonMaxSuppression", "NonZero", "Compress", "Unique"}
 
 
@@ -22,6 +31,58 @@ def parse(text, opset=17, domains=""):
 
 def case(name):
     return onnx.parser.parse_model((CASES / f"{name}.onnxtxt").read_text())
+
+
+def command(*arguments):
+    """The exit status, standard output and standard error."""
+    out, error, status = io.StringIO(), io.StringIO(), 0
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(error):
+        try:
+            main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code or 0
+    return status, out.getvalue(), error.getvalue()
+
+
+def rewrite(model, passes, **options):
+    return onnxfix.apply(model, passes, verify=False, **options)
+
+
+def fixed(model, target=None, **options):
+    result = onnxfix.fix(model, target, verify=False, **options)
+    assert result.ok, result.problem
+    return result.model
+
+
+def is_left_alone(model, passes=None, target=None, **options):
+    """By these passes, or else by `fix`."""
+    if passes is None:
+        result = onnxfix.fix(model, target, verify=False, **options)
+    else:
+        result = run_recipe(model, make_recipe(passes, options), target, verify=False)
+    return result.ok and not result.changed
+
+
+def in_half_precision(model):
+    """A copy that rounds every float weight and result to float16."""
+    typed, half = onnx.shape_inference.infer_shapes(model).graph, onnx.ModelProto()
+    floats = {value.name for value in (*typed.value_info, *typed.output) if value.type.tensor_type.elem_type == 1}
+    half.CopyFrom(model)
+    for tensor in half.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT:
+            with np.errstate(over="ignore"):
+                rounded = onnx.numpy_helper.to_array(tensor).astype(np.float16).astype(np.float32)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(rounded, tensor.name))
+    del half.graph.node[:]
+    for source in model.graph.node:
+        half.graph.node.append(source)
+        node = half.graph.node[-1]
+        for index, name in enumerate(source.output):
+            if name in floats:
+                node.output[index] = f"{name}/exact"
+                half.graph.node.append(onnx.helper.make_node("Cast", [f"{name}/exact"], [f"{name}/half"], to=10))
+                half.graph.node.append(onnx.helper.make_node("Cast", [f"{name}/half"], [name], to=1))
+    return half
 
 
 def nodes(graph):

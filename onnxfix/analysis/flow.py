@@ -119,7 +119,7 @@ def _mean_variance(node: ir.Node) -> Flow:
 
 
 @_rule(operators.family("Conv ConvTranspose ConvInteger QLinearConv InstanceNormalization GroupNormalization LRN"))
-@_rule(operators.family("DepthToSpace SpaceToDepth Col2Im AffineGrid STFT Upsample"))
+@_rule(operators.family("DepthToSpace SpaceToDepth Col2Im STFT Upsample"))
 def _image_layer(node: ir.Node) -> Flow:
     return Flow({0: _leading(operand(node), 1)})
 
@@ -298,6 +298,12 @@ def _attention(node: ir.Node) -> Flow:
 @_rule(["RotaryEmbedding"])
 def _rotary(node: ir.Node) -> Flow:
     return Flow({index: _leading(operand(node, index), 1) for index in ((0, 3) if optional(node, 3) else (0, 1, 2))})
+
+
+@_rule(["DeformConv", "CausalConvWithState", "LinearAttention", "TensorScatter"])
+def _with_state_for_each_image(node: ir.Node) -> Flow:
+    weights = {"DeformConv": (1, 3), "CausalConvWithState": (1, 2)}.get(node.op_type, ())
+    return Flow({index: _leading(value, 1) for index, value in _present(node) if index not in weights})
 
 
 def _per_image_plugin(node: ir.Node) -> Flow:

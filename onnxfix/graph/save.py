@@ -93,6 +93,12 @@ def _weight_bytes(model: ir.Model) -> int:
 def _serialise(model: ir.Model) -> onnx.ModelProto:
     proto: onnx.ModelProto = ir.to_proto(model)
     for graph in graph_protos(proto.graph):
+        weights = {tensor.name for tensor in graph.initializer}
+        described = [
+            value for value in graph.value_info if value.name not in weights or value.doc_string or value.metadata_props
+        ]
+        del graph.value_info[:]
+        graph.value_info.extend(described)
         for tensor in graph.initializer:
             # onnx-ir writes an initializer's metadata twice.
             entries = {entry.key: entry.value for entry in tensor.metadata_props}

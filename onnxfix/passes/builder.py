@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,9 @@ import onnx_ir as ir
 
 from onnxfix.analysis import dims, operators
 from onnxfix.analysis.dims import Atom, Call, Dim, Expr, Symbol
-from onnxfix.analysis.facts import constant, dtype, fact, rank, shape
+from onnxfix.analysis.facts import constant, dtype, fact, rank, scalar, shape
 from onnxfix.analysis.infer import Analysis, annotate_constant
-from onnxfix.graph.edit import Names, copy_node, operand
+from onnxfix.graph.edit import Names, attribute, copy_node, kind, operand
 from onnxfix.graph.opset import opset_of
 from onnxfix.targets import Targets
 
@@ -78,6 +78,41 @@ class Builder:
             if node.domain or not self.targets.has(node.op_type):
                 new.type = old.type
         return self.add(copied)
+
+    def copy_with(self, node: ir.Node, standing_for: Mapping[ir.Value, ir.Value]) -> list[ir.Value]:
+        """The same node with some values swapped, in its bodies too."""
+        bodies = {
+            name: item.value.clone(allow_outer_scope_values=True)
+            for name, item in node.attributes.items()
+            if item.type == ir.AttributeType.GRAPH
+        }
+        for body in (graph for outer in bodies.values() for graph in (outer, *outer.subgraphs())):
+            for child in body:
+                child.name = self.names.temporary(f"{self.stem}/{child.op_type}")
+                for index, value in enumerate(child.inputs):
+                    child.replace_input_with(index, value and standing_for.get(value, value))
+            for value in (*body.inputs, *body.initializers.values(), *(v for child in body for v in child.outputs)):
+                value.name = value.name and self.names.temporary(f"{self.stem}/inner")
+        return self.copy(node, [value and standing_for.get(value, value) for value in node.inputs], **bodies)
+
+    def inline(self, body: ir.Graph, arguments: Sequence[ir.Value | None]) -> list[ir.Value]:
+        """A copy of a body's nodes on these inputs. An If whose branch is known gives way to that branch."""
+        known = {old: new for old, new in zip(body.inputs, arguments) if new is not None}
+        return self._inline(body, known)
+
+    def _inline(self, body: ir.Graph, known: dict[ir.Value, ir.Value]) -> list[ir.Value]:
+        for value in body.initializers.values():
+            assert value.const_value is not None
+            known[value] = self.const(value.const_value.numpy())
+        for node in body:
+            node.meta["copied"] = True
+            taken = scalar(known.get(operand(node), operand(node))) if kind(node) == "If" else None
+            if taken is None:
+                known.update(zip(node.outputs, self.copy_with(node, known)))
+            else:
+                branch = attribute(node, "then_branch" if taken else "else_branch")
+                known.update(zip(node.outputs, self._inline(branch, known)))
+        return [known.get(value, value) for value in body.outputs]
 
     def add(self, node: ir.Node) -> list[ir.Value]:
         node.name = node.name or self.names.temporary(f"{self.stem}/{node.op_type}")
@@ -271,9 +306,20 @@ class Builder:
         return self.slice(x if dims.at_most(length, have) else self.grow(x, axis, length, fill), axis, 0, length)
 
     def gather(self, x: ir.Value, indices: Any, axis: int = 0) -> ir.Value:
-        if dtype(x) == BOOL and self.targets.before("8.5"):
-            return self.cast(self.gather(self.cast(x, INT32), indices, axis), BOOL)
         return self.Gather(x, indices, axis=axis % rank(x))
+
+    def from_front(self, indices: ir.Value, lengths: ir.Value) -> ir.Value:
+        """As int64, with the negative ones counted from the end."""
+        indices = self.cast(indices, INT64)
+        if fact(indices).bounds[0] >= 0:
+            return indices
+        return self.where(self.Less(indices, 0), self.Add(indices, lengths), indices)
+
+    def along(self, vector: ir.Value, axis: int, axes: int) -> ir.Value:
+        """A vector as a tensor with that many axes, lying along one of them."""
+        return self.reshape(
+            vector, [dims.product(shape(vector)) if index == axis % axes else 1 for index in range(axes)]
+        )
 
     def where(self, condition: ir.Value, a: Any, b: Any) -> ir.Value:
         first = a if isinstance(a, ir.Value) else b

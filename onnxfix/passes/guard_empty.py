@@ -27,10 +27,15 @@ def _may_be_empty(size: Dim) -> bool:
     return dims.comes_from(size, "data") and dims.lower(size) <= 0
 
 
+def _is_zero_without_entries(size: Dim) -> bool:
+    counts = [symbol for symbol in dims.ordered_symbols(size, "data") if not symbol.is_element]
+    return bool(counts) and dims.substitute(size, lambda symbol: 0 if symbol in counts else symbol.dim()) == 0
+
+
 def _count_behind(value: ir.Value) -> ir.Value | None:
     """The count that this divisor is, if it is one that can be zero: a length, or a sum over a mask."""
     node, listed = value.producer(), sizes(value) or ()
-    if any(_may_be_empty(size) and not all(symbol.is_element for symbol in dims.symbols(size)) for size in listed):
+    if any(map(_is_zero_without_entries, listed)):
         return value
     if node is None:
         return None

@@ -1,4 +1,4 @@
-"""Turns a Loop that grows a tensor, `torch.cat((so_far, row))`, into one that stacks its rows."""
+"""Brings loops into one form: a Loop whose carried values keep their shape, and which stacks its rows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import onnx_ir as ir
 
 from onnxfix.analysis import dims
 from onnxfix.analysis.facts import fact, rank, shape
-from onnxfix.graph.edit import attribute, kind, operand
+from onnxfix.graph.edit import attribute, kind, operand, operands
 from onnxfix.passes.builder import Builder
 
 
@@ -45,3 +45,30 @@ def stack_rows(op: Builder, node: ir.Node) -> list[ir.Value] | None:
         joined = op.reshape(stack, [dims.product([trips, each]), *rest])
         results.insert(state, op.Concat(initial, joined, axis=0) if rank(initial) == rank(joined) else joined)
     return results
+
+
+def scan_as_loop(op: Builder, node: ir.Node) -> list[ir.Value] | None:
+    if kind(node) != "Scan" or op.opset < 9 or any(fact(value).shape is None for value in operands(node)):
+        return None
+    scanned = attribute(node, "num_scan_inputs")
+    states = len(node.inputs) - scanned
+
+    def listed(name: str) -> list[int]:
+        return list(attribute(node, name, [0] * (len(node.inputs) + len(node.outputs))))
+
+    sources = list(zip(operands(node)[states:], listed("scan_input_axes"), listed("scan_input_directions")))
+    trips = shape(sources[0][0])[sources[0][1]]
+
+    def step(inner: Builder, turn: ir.Value, carried: list[ir.Value]) -> list[ir.Value]:
+        rows = [
+            inner.gather(value, inner.Sub(inner.dim(trips - 1), turn) if backwards else turn, axis)
+            for value, axis, backwards in sources
+        ]
+        return inner.inline(attribute(node, "body"), [*carried, *rows])
+
+    results = op.loop(trips, operands(node)[:states], step)
+    stacks = zip(results[states:], listed("scan_output_axes"), listed("scan_output_directions"))
+    return results[:states] + [
+        op.move_axis(op.slice(value, 0, trips - 1, trips, -1) if backwards else value, 0, axis)
+        for value, axis, backwards in stacks
+    ]

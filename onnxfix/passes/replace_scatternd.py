@@ -15,7 +15,7 @@ from onnxfix.findings import Finding
 from onnxfix.graph.edit import all_nodes, attribute, describe, kind, name_of, operand, operands
 from onnxfix.passes.batching.schedule import OLDEST_OPSET
 from onnxfix.passes.bounding import selection
-from onnxfix.passes.builder import BOOL, FLOAT, INT32, INT64, Builder
+from onnxfix.passes.builder import BOOL, FLOAT, INT32, Builder
 from onnxfix.passes.index_grids import Line, read_grid
 from onnxfix.passes.registry import rewrite
 from onnxfix.passes.workspace import Workspace
@@ -100,8 +100,6 @@ def _assign_grid(op: Builder, node: ir.Node, lines: list[Line]) -> ir.Value | No
     order += [axis for axis in range(rank(updates)) if axis not in order]
     lengths = [1 if line.axis is None else shape(indices)[line.axis] for line in lines]
     block = op.reshape(op.transpose(updates, order), [*lengths, *shape(data)[len(lines) :]])
-    if dtype(data) == BOOL and op.targets.before("8.0"):
-        return op.cast(_assign(op, op.cast(data, INT32), op.cast(block, INT32), lines, 0), BOOL)
     return _assign(op, data, block, lines, 0)
 
 
@@ -138,17 +136,12 @@ def _sources(op: Builder, places: ir.Value, size: Dim, length: Dim, start: Dim, 
     return op.where(is_hit, op.Add(turn, op.dim(size)), op.iota(size))
 
 
-def _from_front(op: Builder, indices: ir.Value, lengths: ir.Value) -> ir.Value:
-    indices = op.cast(indices, INT64)
-    return indices if fact(indices).bounds[0] >= 0 else op.where(op.Less(indices, 0), op.Add(indices, lengths), indices)
-
-
 def _scatter_rows(op: Builder, node: ir.Node, reduction: str) -> ir.Value | None:
     data, indices, updates = operands(node)
     depth = int(dims.upper(shape(indices)[-1]))
     outer, width = shape(data)[:depth], dims.product(shape(data)[depth:])
     count = dims.product(shape(indices)[:-1])
-    tuples = _from_front(op, op.reshape(indices, [count, depth]), op.dims(outer))
+    tuples = op.from_front(op.reshape(indices, [count, depth]), op.dims(outer))
     strides = op.dims([dims.product(outer[axis + 1 :]) for axis in range(depth)])
     slots = op.reshape(op.reduce("ReduceSum", op.Mul(tuples, strides), [1]), [1, count])
     rows = op.reshape(data, [1, dims.product(outer), width])
@@ -159,7 +152,7 @@ def _scatter_rows(op: Builder, node: ir.Node, reduction: str) -> ir.Value | None
 def _scatter_elements(op: Builder, node: ir.Node, reduction: str) -> ir.Value | None:
     (data, indices, updates), axis = operands(node), axis_of(node, 0)
     size = shape(data)[axis]
-    indices = _from_front(op, indices, op.dim(size))
+    indices = op.from_front(indices, op.dim(size))
     for other in (other for other in range(rank(data)) if other != axis):
         # The indices may cover only a corner of the data; -1 matches no slot.
         indices, updates = op.fit(indices, other, shape(data)[other], -1), op.fit(updates, other, shape(data)[other])

@@ -7,7 +7,7 @@ import onnx_ir as ir
 from onnxfix.analysis import operators
 from onnxfix.analysis.facts import axis_of, fixed_setting, rank, shape
 from onnxfix.graph.edit import attribute, operand, operands, optional
-from onnxfix.passes.batching.batcher import Batcher, Results, in_front, stacked_rule
+from onnxfix.passes.batching.batcher import Batched, Batcher, Results, in_front, rule, stacked_rule
 
 _DEFAULT_AXIS = {
     **dict.fromkeys(("ArgMax", "ArgMin", "Concat", "GatherElements", "Scatter", "ScatterElements", "Split"), 0),
@@ -133,3 +133,18 @@ def _einsum(b: Batcher, node: ir.Node) -> Results:
     terms = [letter * (value in b.batched) + term for value, term in zip(node.inputs, given)]
     inputs = [b.stacked(value) if value in b.batched else b[value] for value in node.inputs]
     return in_front(b.op.copy(node, inputs, equation=f"{','.join(terms)}->{letter}{result}"))
+
+
+@rule(["Attention"])
+def _attention(b: Batcher, node: ir.Node) -> Results:
+    inputs = [None if value is None or index == 3 else b.merged(value, 0) for index, value in enumerate(node.inputs)]
+    mask = optional(node, 3)
+    if mask is not None:
+        # It broadcasts from the right, so it may lack the batch axis.
+        rows, sizes = shape(operand(node))[0], (*[1] * (4 - rank(mask)), *shape(mask))
+        if mask not in b.batched and sizes[0] == 1:
+            inputs[3] = b[mask]
+        else:
+            each = b.op.expand(b.op.reshape(b.stacked(mask), [b.size, *sizes]), [b.size, rows, *sizes[1:]])
+            inputs[3] = b.op.reshape(each, [b.size * rows, *sizes[1:]])
+    return [Batched(value, 0) for value in b.op.copy(node, inputs)]

@@ -16,7 +16,7 @@ from onnxfix.analysis.dims import Dim, Symbol
 from onnxfix.analysis.facts import data_axes, fact, rank, shape
 from onnxfix.analysis.flow import Flow, flow
 from onnxfix.errors import RewriteError
-from onnxfix.graph.edit import all_nodes, describe, kind, name_of, operand, reads
+from onnxfix.graph.edit import describe, kind, name_of, operand, reads
 from onnxfix.passes.builder import Builder
 
 
@@ -192,15 +192,7 @@ class Batcher:
 
         def step(inner: Builder, image: ir.Value, _: list[ir.Value]) -> list[ir.Value]:
             single = self.shared | {value: inner.gather(stack, image) for value, stack in stacks.items()}
-            bodies = {
-                name: item.value.clone(allow_outer_scope_values=True)
-                for name, item in node.attributes.items()
-                if item.type == ir.AttributeType.GRAPH
-            }
-            for child in (child for body in bodies.values() for child in all_nodes(body)):
-                for index, value in enumerate(child.inputs):
-                    child.replace_input_with(index, value and single.get(value, value))
-            outputs = inner.copy(node, [value and single.get(value, value) for value in node.inputs], **bodies)
+            outputs = inner.copy_with(node, single)
             for old, new in zip(node.outputs, outputs):
                 fact(new).dtype, fact(new).shape = fact(old).dtype, fact(old).shape
             return [new for old, new in zip(node.outputs, outputs) if old in used]

@@ -16,9 +16,7 @@ from onnxfix.passes.builder import INT64
 def _own_rows(b: Batcher, indices: ir.Value, original: ir.Value, length: Dim) -> ir.Value:
     """Stacked indices into `length` rows, as indices into all images' rows."""
     op = b.op
-    indices = op.cast(indices, INT64)
-    if fact(original).bounds[0] < 0:
-        indices = op.where(op.Less(indices, 0), op.Add(indices, op.dim(length)), indices)
+    indices = op.from_front(indices, op.dim(length)) if fact(original).bounds[0] < 0 else op.cast(indices, INT64)
     return op.Add(indices, op.Mul(b.image_numbers(rank(indices)), op.dim(length)))
 
 

@@ -14,6 +14,7 @@ from onnxfix.passes.batching.control import branches_match
 from onnxfix.passes.batching.unbatcher import Copies, Unbatcher
 from onnxfix.passes.builder import Builder
 from onnxfix.passes.folding import flatten_branches, fold
+from onnxfix.passes.loops import scan_as_loop
 from onnxfix.passes.workspace import Workspace
 
 OLDEST_OPSET = 11
@@ -146,6 +147,7 @@ def add_batch_axes(work: Workspace) -> None:
 
 
 def _batch(work: Workspace) -> None:
+    work.rewrite_each(scan_as_loop)
     seen = downstream(work.graph, (value for value, _ in _batched_inputs(work)))
     flatten_branches(work, lambda node: branches_match(node) and (node.outputs[0] in seen or "only_if" in node.meta))
     op, size, inputs = work.builder(), None, {}

@@ -21,6 +21,11 @@ def _shape(b: Batcher, node: ir.Node) -> Results:
     return [b.op.dims(source[attribute(node, "start", 0) : attribute(node, "end")])]
 
 
+@rule(["EyeLike"])
+def _eye_like(b: Batcher, node: ir.Node) -> Results:
+    return b.op.copy(node, [b.op.full(shape(operand(node)), 0, dtype(operand(node)))])
+
+
 @rule(["CastLike"])
 def _cast_like(b: Batcher, node: ir.Node) -> Results:
     item, element = b.batched.get(operand(node)), dtype(node.outputs[0])

@@ -75,7 +75,7 @@ def _as_rows(b: Bounder, node: ir.Node) -> tuple[ir.Value, int, Dim]:
 @rule(["Compress"])
 def _compress(b: Bounder, node: ir.Node) -> ir.Value:
     (data, axis, _), condition = _as_rows(b, node), operand(node, 1)
-    mask = b.op.fit(b.filled(condition, False), 0, shape(data)[axis], False)
+    mask = b.op.fit(b.op.flatten(b.filled(condition, False)), 0, shape(data)[axis], False)
     return b.fitted(
         b.take(data, _listed(b, node, mask, axis, _ranking(b, node, condition, mask)), axis), node.outputs[0]
     )

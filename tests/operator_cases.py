@@ -1,0 +1,163 @@
+"""The onnx package's own operator tests, as models that onnxfix can be run on.
+
+`python tests/operator_cases.py` prints the counts that docs/batching.md gives.
+"""
+
+import collections
+import functools
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from support import operators, rewrite, run, session
+
+import onnxfix
+from onnxfix.analysis.operators import RANDOM, SHAPE_OPERANDS
+
+# Operands that exporters store as weights.
+SETTINGS = SHAPE_OPERANDS | {"CumSum": (1,), "CumProd": (1,), "Trilu": (1,), "OneHot": (1, 2), "Dropout": (1, 2)}
+SETTINGS |= {"NonMaxSuppression": (2, 3, 4), "DFT": (1, 2), "STFT": (1, 2, 3), "MelWeightMatrix": range(5)}
+SETTINGS |= dict.fromkeys(("BlackmanWindow", "HammingWindow", "HannWindow"), (0,))
+SETTINGS |= dict.fromkeys(("QuantizeLinear", "DequantizeLinear", "SplitToSequence"), (1, 2))
+SETTINGS |= dict.fromkeys(("Conv", "ConvTranspose", "GroupNormalization", "InstanceNormalization"), (1, 2))
+SETTINGS |= dict.fromkeys(("RNN", "GRU", "LSTM"), (1, 2, 3, 7)) | {"BatchNormalization": (1, 2, 3, 4)}
+SETTINGS |= dict.fromkeys(("ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"), range(1, 9))
+
+
+@dataclass
+class Case:
+    name: str
+    model: onnx.ModelProto
+    feed: dict
+    expected: dict
+
+    @property
+    def operator(self):
+        return self.model.graph.node[0].op_type
+
+
+def is_close(got, want):
+    if got.shape != want.shape:
+        return False
+    tolerance = 2e-2 if want.dtype.itemsize == 2 and want.dtype.kind == "f" else 1e-3
+    return np.allclose(got.astype(float), want.astype(float), tolerance, tolerance / 10, equal_nan=True)
+
+
+@functools.cache
+def cases():
+    """The tests of one node on plain numeric tensors, with their settings stored as weights."""
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        collected = collect_testcases()
+    found = []
+    for test in collected:
+        graph, (given, expected) = test.model.graph, test.data_sets[0]
+        arrays = [numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in (*given, *expected)]
+        is_plain = all(
+            isinstance(x, (np.ndarray, np.generic)) and x.dtype.kind in "biuf" and x.dtype.isbuiltin == 1
+            for x in arrays
+        )
+        if len(graph.node) != 1 or not is_plain or graph.node[0].domain or "training" in test.name:
+            continue
+        node = graph.node[0]
+        named = dict(zip((value.name for value in (*graph.input, *graph.output)), map(np.asarray, arrays)))
+        stored = {name for index, name in enumerate(node.input) if index in SETTINGS.get(node.op_type, ())}
+        inputs = [value for value in graph.input if value.name not in stored]
+        weights = [numpy_helper.from_array(named[name], name) for name in sorted(stored) if name]
+        if inputs and node.op_type not in RANDOM and all(named[value.name].size for value in inputs):
+            rebuilt = helper.make_graph([node], test.name, inputs, graph.output, weights)
+            model = helper.make_model(rebuilt, opset_imports=test.model.opset_import, ir_version=10)
+            _use_oldest_opset(model)
+            found.append(
+                Case(
+                    test.name,
+                    model,
+                    *({value.name: named[value.name] for value in side} for side in (inputs, graph.output)),
+                )
+            )
+    return found
+
+
+def _use_oldest_opset(model):
+    """Most recent opsets only add element types, and onnxruntime lags behind them."""
+    (imported,) = model.opset_import
+    imported.version = max(onnx.defs.get_schema(model.graph.node[0].op_type, imported.version).since_version, 11)
+
+
+def passes_in_onnxruntime(case):
+    try:
+        got = run(case.model, case.feed)
+    except Exception:
+        return False
+    return all(is_close(got[name], want) for name, want in case.expected.items())
+
+
+def as_one_image(case):
+    """Every input gets a batch axis of 1, which the model drops at once, and every output gets one at the end."""
+    graph, model = case.model.graph, onnx.ModelProto()
+    model.CopyFrom(case.model)
+    model.graph.ClearField("node")
+    for side, arrays in ((model.graph.input, case.feed), (model.graph.output, case.expected)):
+        for value in side:
+            described = helper.make_tensor_value_info(
+                f"{value.name}/batch", value.type.tensor_type.elem_type, [1, *arrays[value.name].shape]
+            )
+            value.CopyFrom(described)
+    model.graph.initializer.append(numpy_helper.from_array(np.array([0]), "front"))
+
+    def on_front_axis(operator, source, result):
+        if model.opset_import[0].version < 13:
+            return helper.make_node(operator, [source], [result], axes=[0])
+        return helper.make_node(operator, [source, "front"], [result])
+
+    model.graph.node.extend(on_front_axis("Squeeze", f"{name}/batch", name) for name in case.feed)
+    model.graph.node.extend(graph.node)
+    model.graph.node.extend(on_front_axis("Unsqueeze", name, f"{name}/batch") for name in case.expected)
+    return model
+
+
+def batching_outcome(case):
+    """The case is the second of three images; the others hold its numbers in another order."""
+    other = {
+        name: x.ravel()[::-1].reshape(x.shape).copy() if x.dtype.kind == "f" or index == 0 else x
+        for index, (name, x) in enumerate(case.feed.items())
+    }
+    try:
+        wanted = [run(case.model, other), case.expected]
+    except Exception:
+        other, wanted = case.feed, [case.expected] * 2
+    try:
+        batched = rewrite(as_one_image(case), "dynamic_batch")
+    except onnxfix.RewriteError:
+        return "refused"
+    try:
+        got = session(batched)(
+            {f"{name}/batch": np.stack([other[name], x, other[name]]) for name, x in case.feed.items()}
+        )
+    except Exception:
+        return "wrong"
+    for index, want in enumerate([*wanted, wanted[0]]):
+        for name, array in want.items():
+            actual = got[f"{name}/batch"][index]
+            if actual.ndim == array.ndim and any("_count" in key for key in got):
+                array = np.pad(array, [(0, max(a - b, 0)) for a, b in zip(actual.shape, array.shape)])
+            if not is_close(np.asarray(actual), array):
+                return "wrong"
+    return "fallback" if "Loop" in operators(batched) - operators(case.model) else "rule"
+
+
+def batching_outcomes():
+    outcomes = collections.defaultdict(list)
+    for case in cases():
+        outcomes[batching_outcome(case) if passes_in_onnxruntime(case) else "not run"].append(case)
+    return outcomes
+
+
+if __name__ == "__main__":
+    for outcome, members in sorted(batching_outcomes().items()):
+        names = " ".join(sorted({case.name if outcome == "wrong" else case.operator for case in members}))
+        print(f"{outcome}: {len(members)}", "" if outcome == "rule" else f"({names})")
