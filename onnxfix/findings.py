@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Severity = Literal["error", "warning", "unknown"]
+_MOST_NODES_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Finding:
     def __str__(self) -> str:
         lines = [f"{self.code}  {self.subject}", *self.details]
         if self.nodes:
-            lines.append(f"at {', '.join(self.nodes)}")
+            more = len(self.nodes) - _MOST_NODES_SHOWN
+            lines.append(f"at {', '.join(self.nodes[:_MOST_NODES_SHOWN])}" + (f" and {more} more" if more > 0 else ""))
         if self.fix or self.advice:
             lines.append(" ".join(filter(None, ["fix:", self.fix, self.advice])))
         return "\n  ".join(lines)

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from onnxfix.errors import InputError
-from onnxfix.findings import Findings
+from onnxfix.findings import Finding, Findings
 from onnxfix.passes import custom, registry
 from onnxfix.passes.batching import schedule
+from onnxfix.passes.freeze_outputs import freeze_outputs
 from onnxfix.passes.lowering import padded_nms
 from onnxfix.passes.workspace import Workspace
 from onnxfix.recipe import Recipe, Step, make_step
+from onnxfix.targets import catalogue
 
 Progress = Callable[[str], None]
 
@@ -20,6 +22,12 @@ _SEVERITIES = ("error", "unknown", "warning")
 # What stops the parser, then the builder, then the first frame, then a later one.
 _BLOCKING_ORDER = (
     "lower_operators",
+    "replace_plugins",
+    "expand_fused",
+    "dequantize",
+    "resolve_sequences",
+    "convert_types",
+    "lower_opset",
     "replace_batch_tile",
     "replace_scatternd",
     "freeze_outputs",
@@ -33,6 +41,11 @@ def find_faults(work: Workspace) -> Findings:
     passes = registry.all_passes()
     order = dict.fromkeys([*_BLOCKING_ORDER, *passes])
     found = [finding for name in order for finding in passes[name].find(work)]
+    for target in (target for target in work.targets.members if not target.confirmed and target.tensorrt):
+        release = catalogue.show(target.tensorrt or ())
+        detail = f"it is taken to have TensorRT {release}, which is not confirmed"
+        advice = f"name the release that is installed, as in {target.name}+trt-{release}"
+        found.append(Finding("target", target.name, (detail,), advice=advice, severity="unknown"))
     return Findings(sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity)))
 
 
@@ -59,6 +72,8 @@ class Pipeline:
 
     def settle(self) -> None:
         """Finish what passes have put off."""
+        if self.work.wanted_layout is not None and self.work.must_freeze:
+            freeze_outputs(self.work)
         schedule.restore_batch(self.work)
         if "onnxfix" in self.work.model.opset_imports:
             self.work.rewrite_each(padded_nms.expand)

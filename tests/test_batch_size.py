@@ -153,7 +153,7 @@ def test_local_functions():
 
 
 def test_an_operator_without_a_rule_runs_per_image_and_is_named():
-    model = parse("d (float[1,3,3] x) => (float y) <int64 s0 = {0}> { m = Gather(x, s0)\n [volume] y = Det(m) }")
+    model = parse("d (float[1,5,5] x) => (float y) <int64 s0 = {0}> { m = Gather(x, s0)\n [volume] y = Det(m) }")
     result = onnxfix.fix(model, also=[{"static_batch": {"batch": 3}}], verify=False)
     assert any("once for each image" in note and "Det 'volume'" in note for note in result.notes)
     assert_per_image(model, result.model, images(model, 3))

@@ -68,6 +68,8 @@ def content_of(node: ir.Node) -> Array | None:
             return None
         listed = source[attribute(node, "start", 0) : attribute(node, "end")]
         return pack([dims.product(source)] if name == "Size" else list(listed), result)
+    if name == "SequenceLength" and (items := fact(operand(node)).items) is not None:
+        return pack([len(items)], result)
     if any(fact(value).content is None for value in operands(node)):
         return None
     symbolic = any(constant(value) is None for value in operands(node))
@@ -119,6 +121,12 @@ def _moved(node: ir.Node) -> Array | None:
         return np.array(np.broadcast_to(contents[0], _fixed(result)))
     if name == "Gather" and contents[1].dtype != object:
         return np.asarray(np.take(contents[0], contents[1], axis_of(node, 0)), contents[0].dtype)
+    if name == "OneHot" and contents[0].dtype != object and contents[1].dtype != object:
+        axis = attribute(node, "axis", -1) % len(shape(result))
+        is_hot = contents[0][..., None] % contents[1].item() == np.arange(contents[1].item())
+        return (
+            np.asarray(contents[2][np.moveaxis(is_hot, -1, axis).astype(int)]) if contents[2].dtype == object else None
+        )
     if name == "Slice" and (windows := operators.slice_windows(node)) is not None:
         taken = contents[0]
         for axis, window in windows.items():

@@ -41,6 +41,9 @@ class Fact:
     """Numbers, or an object array of sizes where some are symbolic."""
     bounds: Interval = UNBOUNDED
     """Holds every element. Tracked for integers, and for floats that are counts."""
+    is_sequence: bool = False
+    items: list[Fact] | None = None
+    """A sequence's elements, if their number is known."""
 
 
 def fact(value: ir.Value) -> Fact:
@@ -86,7 +89,9 @@ def scalar(value: ir.Value | None) -> Any:
 def sizes(value: ir.Value | None) -> list[Dim] | None:
     """A small integer tensor's elements, symbolic or not."""
     content = None if value is None else fact(value).content
-    if content is None or (content.dtype.kind == "f" and not np.all(np.isfinite(content) & (content == content // 1))):
+    if content is None or (
+        content.dtype.kind == "f" and not np.all(np.isfinite(content) & (content == np.floor(content)))
+    ):
         return None
     return [item if isinstance(item, dims.Expr) else int(item) for item in content.flat]
 

@@ -307,5 +307,6 @@ def _with_state_for_each_image(node: ir.Node) -> Flow:
 
 
 def _per_image_plugin(node: ir.Node) -> Flow:
-    per_image = _present(node)[: 1 if node.op_type.endswith("BatchTilePlugin_TRT") else None]
-    return Flow({index: _leading(value, 1) for index, value in per_image})
+    """Axis 0 is the image, or for RoiAlign the box. Priors and anchors may be shared."""
+    per_image = _present(node)[: 1 if node.op_type.endswith(("BatchTilePlugin_TRT", "RoiAlign")) else None]
+    return Flow({index: _leading(value, 1) for index, value in per_image}, broadcasts=True)

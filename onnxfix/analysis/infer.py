@@ -9,7 +9,16 @@ from collections.abc import Sequence
 import numpy as np
 import onnx_ir as ir
 
-from onnxfix.analysis import bound_rules, content_rules, dims, operators, plugin_shapes, schema_inference, shape_rules
+from onnxfix.analysis import (
+    bound_rules,
+    content_rules,
+    dims,
+    operators,
+    plugin_shapes,
+    schema_inference,
+    sequences,
+    shape_rules,
+)
 from onnxfix.analysis.dims import Dim, Origin, Symbol
 from onnxfix.analysis.facts import (
     INDEX_TYPES,
@@ -42,7 +51,7 @@ class Analysis:
     """Annotates a whole model, and then each node that a rewrite adds."""
 
     def __init__(self, model: ir.Model, layout: Layout) -> None:
-        self._versions = {**model.opset_imports, "": opset_of(model)}
+        self.versions = {**model.opset_imports, "": opset_of(model)}
         self.batch: Dim = layout.size or 1
         self._annotate_inputs(model.graph, layout)
         self.graph(model.graph)
@@ -66,7 +75,8 @@ class Analysis:
             found = None
             if value.shape is not None:
                 found = tuple(size_of(value, axis, declared) for axis, declared in enumerate(value.shape))
-            self.opaque(value, value.dtype if isinstance(value.type, ir.TensorType) else None, found)
+            is_tensor = isinstance(value.type, ir.TensorType)
+            self.opaque(value, value.dtype if is_tensor else None, found if is_tensor else None)
 
     def opaque(self, value: ir.Value, element: ir.DataType | None, sizes: Sequence[Dim] | None) -> None:
         """Annotate a value whose content nothing is known of."""
@@ -81,7 +91,7 @@ class Analysis:
             self.node(node)
 
     def node(self, node: ir.Node) -> None:
-        node.meta["opset"] = self._versions.get(node.domain, 1)
+        node.meta["opset"] = self.versions.get(node.domain, 1)
         name = kind(node)
         if name == "Constant" and (tensor := ir.convenience.get_const_tensor(node.outputs[0])) is not None:
             annotate_constant(node.outputs[0], tensor)
@@ -89,11 +99,19 @@ class Analysis:
         if name == "If" and self._branches(node):
             return
         results = self._control_flow(node) or _sketches(node)
+        if name in sequences.MAKERS or (name == "Identity" and fact(operand(node)).is_sequence):
+            for value in node.outputs:
+                value.meta["fact"] = Fact(is_sequence=True)
+                with contextlib.suppress(*_NO_ANSWER):
+                    fact(value).items = sequences.items_of(node)
+            return
         depends = _dependence(node)
         for value, (element, sketch) in zip(node.outputs, results):
             value.meta["fact"] = Fact(element, None, depends)
             if sketch is not None:
                 fact(value).shape = _complete(node, value, sketch)
+        for value, initial in zip(node.outputs, node.inputs[2:] if name == "Loop" else ()):
+            fact(value).is_sequence = initial is not None and fact(initial).is_sequence
         _find_content(node)
 
     def _branches(self, node: ir.Node) -> bool:
@@ -127,6 +145,7 @@ class Analysis:
         while True:
             for (initial, given, _), sketch in zip(states, current):
                 self.opaque(given, fact(initial).dtype, None if sketch is None else _complete(None, given, sketch))
+                fact(given).is_sequence = fact(initial).is_sequence
             self.graph(body)
             widened = [_common(sketch, fact(result).shape) for sketch, (_, _, result) in zip(current, states)]
             if [item and list(item) for item in current] == [item and list(item) for item in widened]:
@@ -204,6 +223,9 @@ def annotate_constant(value: ir.Value, tensor: ir.TensorProtocol) -> None:
 
 def _sketches(node: ir.Node) -> list[Inferred]:
     name, own = kind(node), None
+    if name in sequences.READERS:
+        with contextlib.suppress(*_NO_ANSWER):
+            return [sequences.read(node)]
     if name in shape_rules.RULES:
         with contextlib.suppress(*_NO_ANSWER):
             own = shape_rules.RULES[name](node)

@@ -48,6 +48,10 @@ def operands(node: ir.Node) -> list[ir.Value]:
     return [value for value in node.inputs if value is not None]
 
 
+def is_used(value: ir.Value) -> bool:
+    return bool(value.uses()) or value.is_graph_output()
+
+
 def subgraphs(node: ir.Node) -> list[ir.Graph]:
     return [item.value for item in node.attributes.values() if item.type == ir.AttributeType.GRAPH]
 

@@ -138,6 +138,8 @@ def _rebatch(work: Workspace, size: int | None) -> None:
                 work.refresh()
             work.batch_is_sound = True
             return
+    if size != 1:
+        freeze_outputs(work)
     needs_axis = not origins.births(work.graph)
     schedule.to_one_image(work)
     assert work.wanted_layout is not None

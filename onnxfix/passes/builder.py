@@ -7,6 +7,7 @@ The lower-case helpers hide what differs between opsets and take symbolic sizes.
 from __future__ import annotations
 
 import functools
+import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -132,7 +133,7 @@ class Builder:
         array = np.asarray(content, None if element is None else element.numpy())
         if element is None and not isinstance(content, (np.ndarray, np.generic)):
             array = array.astype({"f": np.float32, "b": bool}.get(array.dtype.kind if array.size else "i", np.int64))
-        key = (array.dtype.str, array.shape, array.tobytes())
+        key = (array.dtype.name, array.shape, hashlib.sha256(array.tobytes()).digest())
         if key not in self._made:
             name = self.names.temporary(f"{self.stem}/constant")
             tensor = ir.tensor(array, name=name)
@@ -314,6 +315,15 @@ class Builder:
         if fact(indices).bounds[0] >= 0:
             return indices
         return self.where(self.Less(indices, 0), self.Add(indices, lengths), indices)
+
+    def folded_back(self, positions: ir.Value, count: ir.Value, mode: str) -> ir.Value:
+        """Positions beyond an axis, moved onto it as Pad's edge, reflect and wrap do."""
+        last = self.Sub(count, 1)
+        if mode == "edge":
+            return self.clamp(positions, 0, last)
+        period = self.maximum(count if mode == "wrap" else self.Mul(last, 2), 1)
+        phase = self.remainder(self.Add(self.remainder(positions, period), period), period)
+        return phase if mode == "wrap" else self.minimum(phase, self.Sub(period, phase))
 
     def along(self, vector: ir.Value, axis: int, axes: int) -> ir.Value:
         """A vector as a tensor with that many axes, lying along one of them."""

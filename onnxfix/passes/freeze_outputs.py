@@ -95,6 +95,7 @@ def freeze_outputs(
       at least 1,024 and at most 3,840.
     - `nms_rounds`: the longest chain of boxes, each suppressing the next, that `fast` follows.
     """
+    work.must_freeze = False
     if not origins.births(work.graph):
         return
     work.require_opset(schedule.OLDEST_OPSET)

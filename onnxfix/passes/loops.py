@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import onnx_ir as ir
 
-from onnxfix.analysis import dims
 from onnxfix.analysis.facts import fact, rank, shape
 from onnxfix.graph.edit import attribute, kind, operand, operands
 from onnxfix.passes.builder import Builder
@@ -13,15 +12,18 @@ from onnxfix.passes.builder import Builder
 def _appending(body: ir.Graph, state: int) -> ir.Node | None:
     carried, grown = body.inputs[state + 2], body.outputs[state + 1]
     node = grown.producer()
-    if node is None or kind(node) != "Concat" or attribute(node, "axis") != 0 or len(node.inputs) != 2:
+    if node is None or kind(node) not in ("Concat", "SequenceInsert") or len(node.inputs) != 2:
         return None
     only_grows = node.inputs[0] is carried and len(carried.uses()) == 1 and not grown.uses()
-    return node if only_grows and fact(operand(node, 1)).shape else None
+    return node if only_grows and fact(operand(node, 1)).shape is not None else None
 
 
 def growing_states(node: ir.Node) -> list[int]:
     states = range(len(node.inputs) - 2) if kind(node) == "Loop" else ()
-    return [state for state in states if _appending(attribute(node, "body"), state)]
+    growing = [state for state in states if _appending(attribute(node, "body"), state)]
+    return [
+        state for state in growing if not fact(start := operand(node, state + 2)).is_sequence or fact(start).items == []
+    ]
 
 
 def stack_rows(op: Builder, node: ir.Node) -> list[ir.Value] | None:
@@ -41,9 +43,14 @@ def stack_rows(op: Builder, node: ir.Node) -> list[ir.Value] | None:
     results = op.node("Loop", inputs, {"body": body}, len(node.outputs))
     stacks, results = results[-len(growing) :][::-1], results[: -len(growing)]
     for state, stack in zip(growing, stacks):
-        initial, (trips, each, *rest) = operand(node, state + 2), shape(stack)
-        joined = op.reshape(stack, [dims.product([trips, each]), *rest])
-        results.insert(state, op.Concat(initial, joined, axis=0) if rank(initial) == rank(joined) else joined)
+        initial, (trips, *each) = operand(node, state + 2), shape(stack)
+        if fact(initial).is_sequence:
+            results.insert(state, op.SplitToSequence(stack, keepdims=0))
+            continue
+        axis = attribute(attribute(node, "body").outputs[state + 1].producer(), "axis") % len(each)
+        joined = op.reshape(op.move_axis(stack, 0, axis), [*each[:axis], trips * each[axis], *each[axis + 1 :]])
+        is_empty = rank(initial) != rank(joined) or 0 in shape(initial)
+        results.insert(state, joined if is_empty else op.Concat(initial, joined, axis=axis))
     return results
 
 

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import onnx_ir as ir
 
-from onnxfix.analysis import operators
-from onnxfix.analysis.facts import constant
+from onnxfix.analysis import operators, sequences
+from onnxfix.analysis.facts import constant, data_axes, fact
 from onnxfix.errors import InputError, unknown_name
 from onnxfix.findings import Finding
-from onnxfix.graph.edit import all_nodes, kind, name_of
-from onnxfix.passes.builder import Builder
-from onnxfix.passes.folding import fold
-from onnxfix.passes.lowering import table
+from onnxfix.graph.edit import all_nodes, kind, name_of, operands, reads
+from onnxfix.passes.lowering import quantisation, settings, table
 from onnxfix.passes.registry import rewrite
 from onnxfix.passes.replace_batch_tile import NAMES as BATCH_TILE
 from onnxfix.passes.workspace import Workspace
 from onnxfix.targets import Targets, catalogue
 
 _OTHER_PASSES = operators.SIZE_SOURCES | {"Scatter", "ScatterElements", "ScatterND", "PaddedNms", *BATCH_TILE}
-_MOST_ROUNDS = 12  # a lowering may use an operator that must be lowered in turn
 
 
 def _absence(node: ir.Node, targets: Targets) -> str | None:
@@ -33,11 +30,9 @@ def _absence(node: ir.Node, targets: Targets) -> str | None:
     lacking = f"missing from {_span(targets.lacking(node.op_type))}"
     if support is None:
         return f"this plugin is {lacking}"
-    return (
-        "no TensorRT release has it"
-        if support.first is None
-        else f"{lacking}; first in TensorRT {catalogue.show(support.first)}"
-    )
+    if support.first is None:
+        return "no TensorRT release has it"
+    return f"{lacking}; first in TensorRT {catalogue.show(support.first)}"
 
 
 def _span(names: list[str]) -> str:
@@ -51,46 +46,89 @@ def _fault(node: ir.Node, targets: Targets) -> tuple[str, str] | None:
     return ("unsupported-form", reason) if reason else None
 
 
-def _folds_away(node: ir.Node) -> bool:
-    deciding = node.inputs if kind(node) == "If" else node.outputs
-    return all(constant(value) is not None for value in deciding)
+def _is_curable(node: ir.Node, targets: Targets) -> bool:
+    deciding = [value for value, _ in settings.computed_settings(node, targets)]
+    deciding = deciding or (operands(node) if kind(node) == "If" else list(node.outputs))
+    is_read_inside = kind(node) in sequences.MAKERS and not node.outputs[0].is_graph_output()
+    return all(constant(value) is not None for value in deciding) or is_read_inside or table.has_cure(node)
 
 
-def _find(work: Workspace) -> Iterator[Finding]:
-    faults: dict[tuple[str, str, str, bool], list[str]] = {}
-    for node in all_nodes(work.graph):
-        if fault := _fault(node, work.targets):
-            curable = _folds_away(node) or table.has_cure(node)
-            faults.setdefault((*fault, kind(node), curable), []).append(name_of(node))
-    for (code, reason, operator, curable), nodes in faults.items():
-        advice = "" if curable else "onnxfix has no replacement; export without it, or load a plugin for it"
-        yield Finding(code, operator, (reason,), tuple(nodes), "lower_operators" if curable else None, advice)
+def _pass_for(node: ir.Node) -> str:
+    """What stands in the way of the analysis is replaced before bounding and batching, and the rest after."""
+    if node.op_type in quantisation.OPERATORS or quantisation.ends_dynamic_product(node):
+        return "dequantize"
+    if node.domain == "com.microsoft" or node.op_type == "SimplifiedLayerNormalization":
+        return "expand_fused"
+    if kind(node) not in catalogue.operators():
+        return "replace_plugins"
+    if kind(node) == "Loop" and not any(map(data_axes, reads(node))):
+        return "resolve_sequences"
+    touches_sequence = any(fact(value).is_sequence for value in (*operands(node), *node.outputs))
+    return "resolve_sequences" if touches_sequence else "lower_operators"
 
 
-@rewrite(find=_find, turns=(70, 120))
+def finder(name: str) -> Callable[[Workspace], Iterator[Finding]]:
+    """Finds the faults that belong to one of the passes that lower nodes."""
+
+    def find(work: Workspace) -> Iterator[Finding]:
+        faults: dict[tuple[str, str, str, bool], list[str]] = {}
+        for node in all_nodes(work.graph):
+            if _pass_for(node) == name and (fault := _fault(node, work.targets)):
+                faults.setdefault((*fault, kind(node), _is_curable(node, work.targets)), []).append(name_of(node))
+        for (code, reason, operator, curable), nodes in faults.items():
+            advice = "" if curable else "onnxfix has no replacement; export without it, or load a plugin for it"
+            options = {"only_faulty": True} if name == "replace_plugins" else {}
+            yield Finding(code, operator, (reason,), tuple(nodes), name if curable else None, advice, options=options)
+
+    return find
+
+
+def lower_faulty(work: Workspace, name: str, also: Callable[[ir.Node], bool] = lambda _: False) -> None:
+    table.lower_where(work, lambda node: also(node) or (_pass_for(node) == name and bool(_fault(node, work.targets))))
+
+
+@rewrite(find=finder("lower_operators"), turns=(70, 90, 120, 136))
 def lower_operators(work: Workspace, *, also: Sequence[str] = ()) -> None:
-    """Replaces each operator that a target lacks, refuses in that form or gets wrong, by ones that it has.
+    """Replaces each standard operator that a target lacks, refuses in that form or gets wrong, by ones that it has.
 
     Operators that the targets accept stay. Constants are folded first, which is the whole cure where the parser
     wants a setting as a weight.
 
-    - `also`: operators or plugins to replace even though the targets have them.
+    - `also`: operators to replace even though the targets have them.
     """
     for name in also:
         if name not in table.lowered_operators():
             raise InputError(f"lower_operators: {unknown_name('operator', name, table.lowered_operators())}")
+    asked = {node for node in all_nodes(work.graph) if node.op_type in also}
+    names = {name_of(node) for node in asked}
+    lower_faulty(work, "lower_operators", lambda node: node.op_type in also and name_of(node) in names)
 
-    def is_wanted(node: ir.Node) -> bool:
-        return node.op_type in also or _fault(node, work.targets) is not None
 
-    def replacement(op: Builder, node: ir.Node) -> table.Lowered:
-        return table.lower(op, node) if is_wanted(node) else None
+@rewrite(find=finder("resolve_sequences"), turns=(25,))
+def resolve_sequences(work: Workspace) -> None:
+    """Replaces sequences by the tensors in them, and loops that grow a list or a tensor by ones that do not.
 
-    for _ in range(_MOST_ROUNDS):
-        wanted = [node for node in all_nodes(work.graph) if is_wanted(node)]
-        if not wanted:
-            return
-        fold(work)
-        work.require_opset(max(table.oldest_opset(node) for node in wanted))
-        if not work.rewrite_each(replacement):
-            return
+    TensorRT has no sequence type, and a value that a Loop carries must keep its shape. A Loop that only appends
+    gets a stacked output. Any other such Loop is unrolled, if its number of passes is fixed and small.
+    """
+    lower_faulty(work, "resolve_sequences")
+
+
+@rewrite(find=finder("expand_fused"), turns=(15,))
+def expand_fused(work: Workspace) -> None:
+    """Spells out the fused com.microsoft operators that onnxruntime's optimiser leaves in a saved model.
+
+    Attention with a key-value cache is not covered. The export from before the optimiser is the better source.
+    """
+    lower_faulty(work, "expand_fused", lambda node: _pass_for(node) == "dequantize" and bool(node.domain))
+
+
+@rewrite(find=finder("dequantize"), turns=(12, 17))
+def dequantize(work: Workspace) -> None:
+    """Undoes quantisation that was made for the CPU: zero points, uint8, integer and dynamic operators.
+
+    The arithmetic runs in float, and keeps the original's rounding and clipping, apart from dynamic quantisation,
+    which is dropped. Results are close, not equal, and the speed of INT8 is lost. Symmetric int8 pairs of
+    QuantizeLinear and DequantizeLinear, which TensorRT runs, stay.
+    """
+    lower_faulty(work, "dequantize")

@@ -76,6 +76,8 @@ def replace_scatternd(work: Workspace, *, only_faulty: bool = False) -> None:
         if not is_wanted(node) or any(fact(value).shape is None for value in operands(node)):
             return None
         reduction = attribute(node, "reduction", "none")
+        if reduction not in ("none", *_COMBINE):
+            return None
         lines = read_grid(operand(node, 1)) if node.op_type == "ScatterND" and reduction == "none" else None
         result = lines and _assign_grid(op, node, lines)
         may_stay = reduction == "none" and work.targets.has(node.op_type)

@@ -45,8 +45,12 @@ class Workspace:
         self.baked_inputs: Feed = {}
         self.per_image = False
         """Whether the user allows a model that combines images to be taken apart."""
+        self.must_freeze = False
+        """Set by a rewrite that brought data-dependent sizes in."""
         self.batch_is_sound = False
         self.batch_is_pinned = False
+        self.inlined: list[str] = []
+        """The local functions that the model had."""
         self.adopt(model)
 
     @property
@@ -57,6 +61,7 @@ class Workspace:
         """Go on with another model, as when an outside tool has rewritten it."""
         self.model = model
         if model.functions:
+            self.inlined += [function.name for function in model.functions.values()]
             try:
                 InlinePass()(model)
             except (ir.passes.PassError, ir.passes.InvariantError, RecursionError) as error:

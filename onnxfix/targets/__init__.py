@@ -58,6 +58,13 @@ class Targets:
     def before(self, release: str) -> bool:
         return any(target.before(release) for target in self.members)
 
+    @property
+    def top_opset(self) -> int | None:
+        """The highest that every member is known to read."""
+        table = {version(release): top for release, top in catalogue.releases()["tensorrt"].items() if top}
+        oldest = min((target.tensorrt for target in self.members if target.tensorrt), default=None)
+        return (oldest and max((top for release, top in table.items() if release <= oldest), default=None)) or None
+
     def between(self, first: str, fixed: str) -> bool:
         return any(target.before(fixed) and not target.before(first) for target in self.members)
 

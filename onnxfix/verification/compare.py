@@ -10,6 +10,7 @@ import numpy as np
 from onnxfix.graph.runtime import Array, Feed
 
 _MOST_COLUMNS = 16
+_SIGMOID_NOISE = 2.0**-22  # onnxruntime's Sigmoid is off by an ulp of 1 however small its result
 
 
 class Mismatch(Exception):
@@ -34,7 +35,7 @@ def allowance(want: Array, tolerance: Tolerance) -> Array:
     axes = tuple(range(want.ndim - by_column))
     typical = np.sqrt(np.square(finite).sum(axes) / np.maximum(np.count_nonzero(finite, axes), 1))
     typical = np.maximum(typical, min(float(finite.max(initial=0)), 1) * 0.1)
-    return np.asarray(tolerance.relative * finite + tolerance.floor * typical + 1e-7)
+    return np.asarray(tolerance.relative * finite + tolerance.floor * typical + _SIGMOID_NOISE)
 
 
 def differing(got: Array, want: Array, tolerance: Tolerance) -> Array:

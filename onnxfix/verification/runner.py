@@ -50,6 +50,7 @@ class Runner:
                 raise RunError(f"the inputs of {edit.describe(node)} do not fit that plugin: {error}") from error
             for value, result in zip(node.outputs, results):
                 element = fact(value).dtype
+                result = result[:, 0] if len(fact(value).shape or ()) == 1 < result.ndim else result
                 known[name_of(value)] = result if element is None else result.astype(element.numpy())
         known |= self._last(known) if self._last else {}
         return {name: known[name] for name in self._outputs}

@@ -16,7 +16,7 @@ from onnxfix.analysis.dims import Dim, Symbol
 from onnxfix.analysis.facts import data_axes, fact, rank, shape
 from onnxfix.analysis.flow import Flow, flow
 from onnxfix.errors import RewriteError
-from onnxfix.graph.edit import describe, kind, name_of, operand, reads
+from onnxfix.graph.edit import describe, is_used, kind, name_of, operand, reads
 from onnxfix.passes.builder import Builder
 
 
@@ -183,7 +183,7 @@ class Batcher:
     def _image_by_image(self, node: ir.Node) -> Results:
         """Always right, and slower than a rule."""
         given = list(dict.fromkeys(value for value in reads(node) if value in self.batched))
-        used = [value for value in node.outputs if value.uses() or value.is_graph_output()]
+        used = [value for value in node.outputs if is_used(value)]
         if any(fact(value).shape is None or fact(value).dtype is None or data_axes(value) for value in (*given, *used)):
             raise RewriteError(
                 f"cannot batch {describe(node)}: it has no rule, and the shape of its results is not known"

@@ -14,7 +14,7 @@ from onnxfix.analysis.plugin_shapes import PADDED_NMS
 from onnxfix.graph.edit import attribute, describe, operand, optional
 from onnxfix.passes.bounding import selection, suppression
 from onnxfix.passes.bounding.bounder import Bounder, Settings, cut_note, rule
-from onnxfix.passes.bounding.overlap import class_shift
+from onnxfix.passes.bounding.overlap import IN_PIXELS, class_shift
 from onnxfix.passes.bounding.suppression import Problem, Verdicts
 from onnxfix.passes.builder import FLOAT, INT32, INT64
 from onnxfix.targets import MOST_TOP_K
@@ -66,7 +66,9 @@ def _problem(b: Bounder, node: ir.Node) -> Problem:
     padded = b.filled(scores, selection.lowest(FLOAT), padded=padded)
     threshold = op.const(0.0) if optional(node, 3) is None else op.reshape(b[node.inputs[3]], [])
     centred = bool(attribute(node, "center_point_box", 0))
-    problem = Problem(op.fit(b[boxes], 1, length), padded, floor, threshold, centred)
+    problem = Problem(
+        op.fit(b[boxes], 1, length), padded, floor, threshold, centred, in_pixels=IN_PIXELS in node.metadata_props
+    )
     shifted = None if centred or b.settings.nms not in ("fast", "exact") else class_shift(boxes)
     if shifted is None:
         return problem

@@ -9,9 +9,15 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from onnxfix.analysis import operators
-from onnxfix.analysis.facts import Depends, dtype, fact, rank, shape
+from onnxfix.analysis.facts import dtype, rank, shape
 from onnxfix.graph.edit import kind, operand, operands
 from onnxfix.passes.builder import FLOAT, Builder
+
+IN_PIXELS = "onnxfix.in_pixels"
+"""Marks a NonMaxSuppression that stands for BatchedNMS_TRT on pixel boxes, whose far edges are already one further.
+
+That plugin takes boxes that do not touch to share one pixel.
+"""
 
 
 @dataclass(frozen=True)
@@ -23,10 +29,11 @@ class Boxes:
     group: ir.Value | None = None
     """The class by which the exporter shifted each box, `gap` for every class."""
     gap: ir.Value | None = None
+    in_pixels: bool = False
 
     def map(self, change: Callable[[ir.Value], ir.Value]) -> Boxes:
         low, high = ((change(a), change(b)) for a, b in (self.low, self.high))
-        return Boxes(low, high, self.group and change(self.group), self.gap)
+        return Boxes(low, high, self.group and change(self.group), self.gap, self.in_pixels)
 
 
 def read_boxes(op: Builder, boxes: ir.Value, centred: bool, group: ir.Value | None, gap: ir.Value | None) -> Boxes:
@@ -44,16 +51,20 @@ def suppresses(op: Builder, winner: Boxes, other: Boxes, threshold: ir.Value) ->
         # Only the difference of the two shifts matters: none within a class, and harmless if it overflows.
         apart = op.Sub(other.group, winner.group)
         offset = op.where(op.Equal(apart, 0), 0, op.Mul(apart, winner.gap))
-    shared, own, theirs = [], [], []
+    shared, own, theirs, scales = [], [], [], []
     for axis in (0, 1):
         side = op.Sub(winner.high[axis], winner.low[axis])
         # A power of two changes no rounding, and brings the winner's area to about 1.
         scale = op.Pow(2.0, op.Floor(op.Mul(op.Log(op.clamp(side, 2.0**-14, 2.0**14)), -1 / math.log(2))))
         low, high = (edge[axis] if offset is None else op.Add(edge[axis], offset) for edge in (other.low, other.high))
         shared.append(op.Mul(op.Relu(op.Sub(op.Min(winner.high[axis], high), op.Max(winner.low[axis], low))), scale))
+        scales.append(scale)
         own.append(op.Mul(side, scale))
         theirs.append(op.Mul(op.Sub(other.high[axis], other.low[axis]), scale))
     both = op.Mul(*shared)
+    if winner.in_pixels:
+        pixel = op.Mul(*scales) if offset is None else op.where(op.Equal(offset, 0), op.Mul(*scales), 0)
+        both = op.where(op.Or(*map(op.Less, shared, scales)), pixel, both)
     # A box without area gives 0 or NaN here, and so suppresses nothing.
     return op.Greater(op.Div(both, op.Sub(op.Add(op.Mul(*own), op.Mul(*theirs)), both)), threshold)
 
@@ -68,7 +79,7 @@ def class_shift(boxes: ir.Value) -> tuple[ir.Value, ir.Value, ir.Value] | None:
         if product is None or kind(product) != "Mul" or shape(plain) != shape(node.outputs[0]):
             continue
         for classes, gap in (operands(product), operands(product)[::-1]):
-            if set(shape(gap)) <= {1} and fact(classes).depends == Depends.DATA and dtype(plain) == FLOAT:
+            if set(shape(gap)) <= {1} and dtype(plain) == FLOAT:
                 classes = _before_spreading(classes)
                 if _without_ones(classes) == _without_ones(plain)[:-1] and _is_per_box(shift, product.outputs[0]):
                     return plain, classes, gap

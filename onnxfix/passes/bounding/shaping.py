@@ -183,17 +183,8 @@ def _pad(b: Bounder, node: ir.Node) -> ir.Value:
             inside = op.And(op.Greater(positions, -1), op.Less(positions, count))
             padded = op.where(op.reshape(inside, [length, *[1] * (rank(source) - axis - 1)]), padded, fill)
         else:
-            padded = b.take(padded, _folded_back(b, positions, count, mode), axis)
+            padded = b.take(padded, op.folded_back(positions, count, mode), axis)
     if any(pair != (0, 0) for pair in amounts):
         pads = op.dims([pair[side] for side in (0, 1) for pair in amounts])
         padded = op.Pad(padded, pads, None if given is None else fill, mode=mode)
     return b.fitted(padded, result)
-
-
-def _folded_back(b: Bounder, positions: ir.Value, count: ir.Value, mode: str) -> ir.Value:
-    op, last = b.op, b.op.Sub(count, 1)
-    if mode == "edge":
-        return op.minimum(positions, last)
-    period = op.maximum(count if mode == "wrap" else op.Mul(last, 2), 1)
-    phase = op.remainder(op.Add(op.remainder(positions, period), period), period)
-    return phase if mode == "wrap" else op.minimum(phase, op.Sub(period, phase))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import onnx_ir as ir
 
@@ -28,11 +28,13 @@ class Problem:
     group: ir.Value | None = None
     """[images, boxes], with `gap`: see `Boxes`."""
     gap: ir.Value | None = None
+    in_pixels: bool = False
 
     def at(self, op: Builder, flat: ir.Value) -> Boxes:
         """The boxes at these positions, counted through all images."""
         rows = op.gather(op.reshape(self.boxes, [dims.product(shape(self.boxes)[:2]), 4]), flat)
-        return read_boxes(op, rows, self.centred, self.group and op.gather(op.flatten(self.group), flat), self.gap)
+        group = self.group and op.gather(op.flatten(self.group), flat)
+        return replace(read_boxes(op, rows, self.centred, group, self.gap), in_pixels=self.in_pixels)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,158 @@
+"""Replaces element types that TensorRT does not compute in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import onnx_ir as ir
+
+from onnxfix.analysis import operators
+from onnxfix.analysis.facts import dtype, fact, stored
+from onnxfix.findings import Finding
+from onnxfix.graph.edit import all_nodes, kind, name_of, operand, operands, real_inputs, subgraphs
+from onnxfix.graph.retype import retype
+from onnxfix.passes.builder import BOOL, FLOAT, INT32, INT64, Builder
+from onnxfix.passes.lowering import quantisation
+from onnxfix.passes.lowering.elementwise import modulo, truncated
+from onnxfix.passes.nvinfer_io import retype_input
+from onnxfix.passes.registry import rewrite
+from onnxfix.passes.workspace import Workspace
+
+_Type = ir.DataType
+# Floats hold every small integer, and more layers take them.
+_CARRIERS = dict.fromkeys((_Type.UINT8, _Type.INT8, _Type.UINT16, _Type.INT16), FLOAT)
+_CARRIERS |= dict.fromkeys((_Type.UINT32, _Type.UINT64), INT64)
+_WRAPPING = operators.family("Abs Add CumSum Div Einsum MatMul Mod Mul Neg Pow ReduceProd ReduceSum Sub Sum")
+
+
+def _is_edge_cast(node: ir.Node, work: Workspace) -> bool:
+    """From 8.5, uint8 may enter and leave, straight from or to a float."""
+    if kind(node) != "Cast" or work.targets.before("8.5"):
+        return False
+    source, result = operand(node), node.outputs[0]
+    types = fact(source).dtype, fact(result).dtype
+    enters = types in ((_Type.UINT8, FLOAT), (_Type.UINT8, _Type.FLOAT16)) and source in real_inputs(work.graph)
+    return enters or (types == (FLOAT, _Type.UINT8) and result.is_graph_output() and not result.uses())
+
+
+def _refused_types(node: ir.Node, work: Workspace) -> set[ir.DataType]:
+    types = {fact(value).dtype for value in (*operands(node), *node.outputs)}
+    found = {element for element in types if element in _CARRIERS or element in (_Type.DOUBLE, _Type.STRING)}
+    is_exempt = found and (
+        node.op_type in quantisation.OPERATORS or kind(node) == "Constant" or _is_edge_cast(node, work)
+    )
+    return set() if is_exempt else set(filter(None, found))
+
+
+def _find(work: Workspace) -> Iterator[Finding]:
+    faults: dict[ir.DataType, list[str]] = {}
+    for node in all_nodes(work.graph):
+        for element in _refused_types(node, work):
+            faults.setdefault(element, []).append(name_of(node))
+    for element, nodes in sorted(faults.items()):
+        detail = "TensorRT does not compute in this type"
+        detail += "; from 8.5 it may enter or leave through a Cast to or from float" * (element == _Type.UINT8)
+        yield Finding(
+            "element-type",
+            element.name.lower(),
+            (detail,),
+            tuple(nodes),
+            None if element == _Type.STRING else "convert_types",
+        )
+
+
+@rewrite(find=_find, turns=(75, 125))
+def convert_types(work: Workspace) -> None:
+    """Computes in float or int32 where the graph has double, uint8, int8, int16 or an unsigned type.
+
+    Integer results stay the same, wrap-around and truncation included. A uint8 input or output keeps its type from
+    TensorRT 8.5 on. Other inputs and outputs change type, and the report says which.
+    """
+    found = {element for node in all_nodes(work.graph) for element in _refused_types(node, work)}
+    if _Type.DOUBLE in found:
+        for value in (*real_inputs(work.graph), *work.graph.outputs):
+            if fact(value).dtype == _Type.DOUBLE:
+                work.note(f"'{value.name}' is now float, not double")
+        retype(work.model, _Type.DOUBLE, FLOAT)
+        work.refresh()
+    if found & _CARRIERS.keys():
+        work.require_opset(11)
+        _widen(work)
+
+
+def _may_stay(value: ir.Value, work: Workspace) -> bool:
+    return dtype(value) == _Type.UINT8 and not work.targets.before("8.5")
+
+
+def _widen(work: Workspace) -> None:
+    for value in [value for value in real_inputs(work.graph) if fact(value).dtype in _CARRIERS]:
+        if not _may_stay(value, work) and any(_refused_types(node, work) for node in value.consumers()):
+            retype_input(work, work.builder(), value, _CARRIERS[dtype(value)])
+            work.refresh()
+    carriers: dict[ir.Value, ir.Value] = {}
+
+    def carried(op: Builder, value: ir.Value) -> ir.Value:
+        if value in carriers or fact(value).dtype not in _CARRIERS:
+            return carriers.get(value, value)
+        array, carrier = stored(value), _CARRIERS[dtype(value)]
+        return op.cast(value, carrier) if array is None else op.const(np.asarray(array), carrier)
+
+    def replacement(op: Builder, node: ir.Node) -> list[ir.Value] | None:
+        if not _refused_types(node, work) & _CARRIERS.keys() or subgraphs(node) or node.domain:
+            return None
+        results = _in_carriers(op, node, [value and carried(op, value) for value in node.inputs])
+        carriers.update(zip(node.outputs, results))
+        return [op.cast(new, dtype(old)) for old, new in zip(node.outputs, results)]
+
+    work.rewrite_each(replacement)
+    op = work.builder()
+    for value in [
+        value for value in work.graph.outputs if fact(value).dtype in _CARRIERS and not _may_stay(value, work)
+    ]:
+        if (node := value.producer()) is not None and kind(node) == "Cast":
+            element = INT64 if dtype(value).itemsize > 2 else INT32
+            work.note(f"output '{value.name}' is now {element.name.lower()}")
+            work.replace_output(value, op.cast(operand(node), element), op)
+    work.refresh()
+
+
+def _in_carriers(op: Builder, node: ir.Node, inputs: list[ir.Value | None]) -> list[ir.Value]:
+    element, (first, *_) = dtype(node.outputs[0]), inputs
+    assert first is not None
+    if kind(node) == "ConstantOfShape":
+        return [
+            op.expand(
+                op.const(node.attributes["value"].value.numpy().reshape(()), _CARRIERS[element]),
+                fact(node.outputs[0]).shape or (),
+            )
+        ]
+    if kind(node) in ("Cast", "CastLike"):
+        if element not in _CARRIERS:
+            return [op.cast(first, element)]
+        if dtype(operand(node)).is_floating_point():
+            return [op.cast(first if _is_whole(first) else truncated(op, first), _CARRIERS[element])]
+        return [op.cast(first, _CARRIERS[element]) if dtype(first) == BOOL else _wrapped(op, first, element)]
+    if kind(node) in _WRAPPING and element in _CARRIERS:
+        wide = [op.cast(x, INT32) if x and dtype(x) == FLOAT and element.itemsize < 4 else x for x in inputs]
+        return [_wrapped(op, op.copy(node, wide)[0], element)]
+    results = op.copy(node, inputs)
+    return [truncated(op, results[0])] if kind(node) == "Resize" else results
+
+
+def _is_whole(value: ir.Value) -> bool:
+    node = value.producer()
+    if node is None or stored(value) is not None:
+        return (array := stored(value)) is not None and bool((array == np.floor(array)).all())
+    return kind(node) in ("Round", "Floor", "Ceil") or (
+        kind(node) in ("Add", "Clip") and all(map(_is_whole, operands(node)))
+    )
+
+
+def _wrapped(op: Builder, x: ir.Value, element: ir.DataType) -> ir.Value:
+    low, high = fact(x).bounds
+    if element.itemsize < 8 and not (element.min <= low and high <= element.max):
+        x = op.cast(x, INT32) if dtype(x) == FLOAT else x
+        x = op.cast(x, INT64) if element.itemsize == 4 else x
+        x = op.Add(modulo(op, op.Sub(x, element.min), op.const(2**element.bitwidth, dtype(x))), element.min)
+    return op.cast(x, _CARRIERS[element])

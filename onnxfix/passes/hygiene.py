@@ -1,0 +1,47 @@
+"""Small faults of form that stop the 8.x parsers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import onnx_ir as ir
+
+from onnxfix.findings import Finding
+from onnxfix.graph.edit import all_nodes, is_used, name_of
+from onnxfix.passes.registry import rewrite
+from onnxfix.passes.workspace import Workspace
+
+
+def _unnamed(work: Workspace) -> list[ir.Node]:
+    return [node for node in all_nodes(work.graph) for value in node.outputs if not value.name]
+
+
+def _find_unnamed(work: Workspace) -> Iterator[Finding]:
+    if len(nodes := _unnamed(work)) > 1 and work.targets.before("9.0"):
+        detail = "the parser takes two of them for one name: Output name is not unique"
+        yield Finding(
+            "unnamed-outputs", "optional outputs", (detail,), tuple(dict.fromkeys(map(name_of, nodes))), "name_outputs"
+        )
+
+
+@rewrite(find=_find_unnamed, turns=(145,))
+def name_outputs(work: Workspace) -> None:
+    """Names the optional outputs that nodes leave blank, or drops them where they come last."""
+    for node in dict.fromkeys(_unnamed(work)):
+        while len(node.outputs) > 1 and not node.outputs[-1].name and not is_used(node.outputs[-1]):
+            node.resize_outputs(len(node.outputs) - 1)
+        for value in node.outputs:
+            value.name = value.name or work.names.claim(f"{name_of(node)}/unused")
+        work.changed = True
+
+
+def _find_functions(work: Workspace) -> Iterator[Finding]:
+    if work.inlined and not work.changed and work.targets.before("9.0"):
+        detail = "before 9.0 the parser takes a call to one for a plugin"
+        yield Finding("local-functions", ", ".join(work.inlined), (detail,), fix="inline_functions")
+
+
+@rewrite(find=_find_functions, turns=(5,))
+def inline_functions(work: Workspace) -> None:
+    """Puts each local function's body in place of its calls. Every pass that changes a model does this too."""
+    work.changed |= bool(work.inlined)
