@@ -5,37 +5,55 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from onnxfix.deepstream.detections import Detections
 from onnxfix.errors import InputError, OnnxFixError, RewriteError, VerificationError
 from onnxfix.findings import Finding, Findings
 from onnxfix.verification.engine_options import EngineOptions
 from onnxfix.verification.outcome import Level, Verification
 
 if TYPE_CHECKING:
-    from onnxfix.api import apply, check, fix, verify
+    from onnxfix.api import apply, check, fix, reduce, verify
+    from onnxfix.diagnosis.explain import Explanation, explain
+    from onnxfix.diagnosis.reduce import Reduction
     from onnxfix.recipe import Recipe
+    from onnxfix.report.explorer import Explorer, explore
     from onnxfix.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
+    "Detections",
     "EngineOptions",
+    "Explanation",
+    "Explorer",
     "Finding",
     "Findings",
     "InputError",
     "Level",
     "OnnxFixError",
     "Recipe",
+    "Reduction",
     "Result",
     "RewriteError",
     "Verification",
     "VerificationError",
     "apply",
     "check",
+    "explain",
+    "explore",
     "fix",
+    "reduce",
     "verify",
 ]
 
 # Loaded on first use: onnx takes a second to import, which `onnxfix --help` should not pay.
-_MODULES = {"apply": "api", "check": "api", "fix": "api", "verify": "api", "Recipe": "recipe", "Result": "result"}
+_MODULES = {
+    **dict.fromkeys(("apply", "check", "fix", "reduce", "verify"), "api"),
+    **dict.fromkeys(("Explanation", "explain"), "diagnosis.explain"),
+    **dict.fromkeys(("Explorer", "explore"), "report.explorer"),
+    "Recipe": "recipe",
+    "Reduction": "diagnosis.reduce",
+    "Result": "result",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,29 +2,41 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import onnx
+import onnx_ir as ir
 
 from onnxfix import proof, targets
+from onnxfix.analysis.batch_probe import examine_batch
+from onnxfix.analysis.facts import fact
 from onnxfix.analysis.layout import read_layout
-from onnxfix.errors import InputError, OnnxFixError, RewriteError, VerificationError, first_line, unknown_name
+from onnxfix.deepstream.checking import check_config, precision_of
+from onnxfix.deepstream.reading import read_config
+from onnxfix.diagnosis.reduce import Reducer, Reduction
+from onnxfix.diagnosis.retry import retry
+from onnxfix.errors import InputError, RewriteError, VerificationError, unknown_name
 from onnxfix.findings import Findings
 from onnxfix.graph import surgeon
 from onnxfix.graph.edit import name_of, real_inputs
 from onnxfix.graph.load import ModelSource, load
+from onnxfix.job import Job, own_errors
 from onnxfix.passes.bounding.bounder import NmsForm
 from onnxfix.passes.inputs import baked_value
 from onnxfix.passes.options import Positive, coerce
 from onnxfix.passes.workspace import Workspace
-from onnxfix.pipeline import Pipeline, Progress, find_faults
-from onnxfix.recipe import Passes, Recipe, make_recipe, make_step
+from onnxfix.pipeline import Progress, find_faults, quiet
+from onnxfix.recipe import Passes, Recipe, Step, make_recipe, make_step
 from onnxfix.result import Result
+from onnxfix.verification import numeric
+from onnxfix.verification.engine_compare import HALF
 from onnxfix.verification.engine_options import EngineOptions
 from onnxfix.verification.outcome import Verification
+from onnxfix.verification.pairing import Pairing
 from onnxfix.verification.user_inputs import Inputs, read_inputs
 
 if TYPE_CHECKING:
@@ -34,29 +46,33 @@ TargetNames = str | Iterable[str] | None
 Precision = Literal["fp32", "fp16"]
 
 
-def _quiet(_: str) -> None:
-    pass
+def _is_fp16(precision: Precision) -> bool:
+    return bool(coerce(precision, Precision, "precision") == "fp16")
 
 
-@contextlib.contextmanager
-def _own_errors() -> Iterator[None]:
-    """A malformed graph can trip any library underneath; callers are promised one kind of error."""
-    try:
-        yield
-    except OnnxFixError:
-        raise
-    except Exception as error:
-        cause = f"{type(error).__name__}: {first_line(error)}"
-        raise RewriteError(
-            f"cannot process this model ({cause}). If onnxruntime runs it, this is a bug in onnxfix"
-        ) from error
+def check(
+    model: ModelSource,
+    target: TargetNames = None,
+    *,
+    precision: Precision = "fp32",
+    config: str | os.PathLike[str] | None = None,
+) -> Findings:
+    """List what the targets would refuse or get wrong, most blocking first. Changes nothing.
 
-
-def check(model: ModelSource, target: TargetNames = None) -> Findings:
-    """List what the targets would refuse or get wrong, most blocking first. Changes nothing."""
-    chosen = targets.resolve(target)
-    with _own_errors():
-        return find_faults(Workspace(load(model), chosen))
+    `config` is an nvinfer config to check against the model. It brings DeepStream's rules with it.
+    """
+    chosen, settings = targets.resolve(target), config and read_config(Path(config))
+    with own_errors():
+        work = Job(model, chosen.with_deepstream() if settings else chosen).work
+        work.fp16 = _is_fp16(precision) or bool(settings and precision_of(settings) == "fp16")
+        if not settings:
+            return find_faults(work)
+        is_baked = bool(work.layout.axes) and examine_batch(work.model, work.layout)[0].state == "baked"
+        path = Path(model) if isinstance(model, (str, os.PathLike)) else None
+        mismatches = list(check_config(settings, work.model, path, work.targets, is_baked))
+        # The config says which batch and sizes are used, so its findings take the place of the general ones.
+        work.batch_is_pinned, work.sizes_are_given = is_baked, True
+        return Findings.ordered([*find_faults(work), *mismatches])
 
 
 def fix(
@@ -78,14 +94,14 @@ def fix(
     inputs: Inputs | None = None,
     verify: bool = True,
     engine: EngineOptions | None = None,
-    progress: Progress = _quiet,
+    progress: Progress = quiet,
 ) -> Result:
     """Choose and run the passes that the targets call for, and verify the result.
 
     A model that cannot be repaired is no exception: see `Result.ok`. The arguments are those of `onnxfix fix`.
     """
     chosen, batch = targets.resolve(target), coerce(batch, Positive | None, "batch")
-    fp16 = coerce(precision, Precision, "precision") == "fp16"
+    fp16 = _is_fp16(precision)
     first = [
         make_step({name: given})
         for name, options in (
@@ -97,18 +113,26 @@ def fix(
     ]
     limits = {"max_detections": max_detections, "nms": nms, "nms_candidates": nms_candidates, "nms_rounds": nms_rounds}
     freezing = make_step({"freeze_outputs": {key: value for key, value in limits.items() if value is not None}})
-    extra, samples = make_recipe(also).passes, read_inputs(inputs)
-    with _own_errors():
-        job = _Job(model, chosen, progress)
+    extra, samples = [*make_recipe(also).passes, *([make_step("make_fp16_safe")] * fp16)], read_inputs(inputs)
+
+    def attempt(more: list[Step], options: EngineOptions) -> tuple[Job, Result]:
+        job = Job(model, chosen, progress, samples, batch)
         job.work.fp16 = fp16
         progress("looking for faults")
         findings = find_faults(job.work)
         try:
-            job.pipeline.repair(first, extra, batch, {freezing.name: freezing.options})
+            job.pipeline.repair(first, [*extra, *more], batch, {freezing.name: freezing.options})
         except RewriteError as error:
-            return Result(findings, findings, Recipe((), chosen.names), (), None, str(error), False, job.source)
-        request = job.request(True, samples, engine, batch, fp16) if verify else None
-        return job.result(findings, Recipe(tuple(job.pipeline.steps), chosen.names or (targets.DEFAULT,)), request)
+            return job, job.refused(findings, error)
+        recipe = Recipe(tuple(job.pipeline.steps), chosen.names or (targets.DEFAULT,))
+        return job, job.result(findings, recipe, options if verify else None)
+
+    engine = engine or EngineOptions()
+    with own_errors():
+        job, result = attempt([], engine)
+        if result.verification is None or result.verification["build"].status != "failed" or not engine.retry_seconds:
+            return result
+        return retry(job, result, engine, lambda more, options: attempt(more, options)[1])
 
 
 def apply(
@@ -141,16 +165,19 @@ def run_recipe(
     verify: bool = True,
     engine: EngineOptions | None = None,
     allow_code: bool = False,
-    progress: Progress = _quiet,
+    progress: Progress = quiet,
 ) -> Result:
     """`apply`, with the whole result."""
     chosen, samples = targets.resolve(target or recipe.targets), read_inputs(inputs)
-    with _own_errors():
-        job = _Job(model, chosen, progress)
+    with own_errors():
+        job = Job(model, chosen, progress, samples)
         job.pipeline.replay(recipe, allow_code)
-        has_target = bool(target or recipe.targets)
-        request = job.request(has_target, samples, engine, None, False) if verify else None
-        return job.result(Findings(), recipe, request, has_target and verify)
+        return job.result(
+            Findings(),
+            recipe,
+            (engine or EngineOptions()) if verify else None,
+            bool(target or recipe.targets) and verify,
+        )
 
 
 def verify(
@@ -165,71 +192,60 @@ def verify(
     batch_axes: Mapping[str, int] | None = None,
     inputs: Inputs | None = None,
     engine: EngineOptions | None = None,
-    progress: Progress = _quiet,
+    progress: Progress = quiet,
 ) -> Verification:
     """Compare two models, and build the second. Its target's rules are checked only if a target is named."""
-    chosen, samples = targets.resolve(target), read_inputs(inputs)
-    batch, fp16 = coerce(batch, Positive | None, "batch"), coerce(precision, Precision, "precision") == "fp16"
-    with _own_errors():
+    chosen, samples, batch = targets.resolve(target), read_inputs(inputs), coerce(batch, Positive | None, "batch")
+    values = coerce(set_input or {}, Mapping[str, Sequence[float]], "set_input")
+    with own_errors():
         before, after = Workspace(load(original), chosen), load(fixed)
-        layout = read_layout(before.model, coerce(shared, Sequence[str], "shared"), batch_axes)
+        layout = read_layout(
+            before.model,
+            coerce(shared, Sequence[str], "shared"),
+            coerce(batch_axes, Mapping[str, int] | None, "batch_axes"),
+        )
         given = {name_of(value): value for value in real_inputs(before.graph)}
-        baked = {}
-        for name, numbers in (
-            make_step({"set_input": {"values": set_input}}).options["values"].items() if set_input else ()
-        ):
-            if name not in given:
-                raise InputError(unknown_name("input", name, given))
-            baked[name] = baked_value(given[name], numbers, layout.axes.get(name))
+        for name in values.keys() - given.keys():
+            raise InputError(unknown_name("input", name, given))
+        baked = {name: baked_value(given[name], numbers, layout.axes.get(name)) for name, numbers in values.items()}
         names = [name_of(value) for value in real_inputs(after.graph)]
         unbatched = [name for name in names if name in given and name not in layout.axes]
-        work = Workspace(
-            after,
-            chosen,
-            read_layout(after, unbatched, {name: axis for name, axis in layout.axes.items() if name in names and axis}),
+        moved = {name: axis for name, axis in layout.axes.items() if name in names and axis}
+        work = Workspace(after, chosen, read_layout(after, unbatched, moved))
+        work.fp16 = _is_fp16(precision)
+        if work.fp16 and any(fact(node.outputs[0]).dtype == ir.DataType.FLOAT16 for node in work.graph):
+            work.allowed_error = HALF.relative
+        prover = proof.Prover(
+            work,
+            lambda: Pairing(before.model, work.model.clone(), layout, baked, batch),
+            samples,
+            engine or EngineOptions(),
+            progress,
         )
-        request = proof.Request(bool(target), layout, samples, baked, batch, fp16, engine or EngineOptions())
-        return proof.prove(before.model, work, find_faults(work) if target else Findings(), request, progress)
+        return prover.prove(find_faults(work) if target else None)
 
 
-class _Job:
-    """One model on its way through passes and verification."""
+def reduce(
+    model: ModelSource,
+    target: TargetNames = None,
+    *,
+    batch: int | None = None,
+    precision: Precision = "fp32",
+    inputs: Inputs | None = None,
+    random_weights: bool = False,
+    budget: float = 600,
+    engine: EngineOptions | None = None,
+    progress: Progress = quiet,
+) -> Reduction:
+    """Shrink a model that fails to parse, build, run or match to a few nodes that fail in the same way.
 
-    def __init__(self, model: ModelSource, chosen: targets.Targets, progress: Progress) -> None:
-        progress("reading the model")
-        self.source = load(model)
-        self.work = Workspace(self.source.clone(), chosen)
-        self.pipeline = Pipeline(self.work, progress)
-
-    def request(
-        self,
-        has_target: bool,
-        samples: list[tuple[str, Any]],
-        engine: EngineOptions | None,
-        batch: int | None,
-        fp16: bool,
-    ) -> proof.Request:
-        layout = read_layout(self.source, *self.work.layout_options)
-        return proof.Request(
-            has_target, layout, samples, self.work.baked_inputs, batch, fp16, engine or EngineOptions()
-        )
-
-    def result(
-        self, findings: Findings, recipe: Recipe, request: proof.Request | None, has_target: bool = True
-    ) -> Result:
-        work = self.work
-        model = work.finished() if work.changed else self.source
-        remaining = (
-            Findings()
-            if not has_target
-            else findings
-            if findings and not work.changed and not work.batch_is_pinned
-            else find_faults(work)
-        )
-        result = Result(findings, remaining, recipe, tuple(work.notes), None, None, work.changed, model)
-        if request is None:
-            return result
-        if remaining.errors:
-            request = replace(request, engine=replace(request.engine, build=False))
-        original = Workspace(self.source.clone(), work.targets).model
-        return replace(result, verification=proof.prove(original, work, remaining, request, self.pipeline.progress))
+    The installed TensorRT is the test. Where it sees no failure, the rules of a named target are. `budget` is in
+    seconds.
+    """
+    chosen, samples, batch = targets.resolve(target), read_inputs(inputs), coerce(batch, Positive | None, "batch")
+    with own_errors():
+        job = Job(model, chosen, progress, samples, batch)
+        job.work.fp16, pairing = _is_fp16(precision), job.pairing()
+        failing = proof.engine_job(job.work, pairing, numeric.make_samples(pairing, samples))
+        failing = replace(failing, largest_batch=batch or failing.largest_batch)
+        return Reducer(failing, chosen, engine or EngineOptions(), progress).run(budget, random_weights)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,8 +10,22 @@ Severity = Literal["error", "warning", "unknown"]
 _MOST_NODES_SHOWN = 8
 
 
+def some_of(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NODES_SHOWN
+    return ", ".join(names[:_MOST_NODES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+class Displayed:
+    """Shows itself richly in Jupyter."""
+
+    def _repr_html_(self) -> str:
+        from onnxfix.report import fragments
+
+        return fragments.displayed(self)
+
+
 @dataclass(frozen=True)
-class Finding:
+class Finding(Displayed):
     """One fault, with every node that has it."""
 
     code: str
@@ -29,15 +43,18 @@ class Finding:
     def __str__(self) -> str:
         lines = [f"{self.code}  {self.subject}", *self.details]
         if self.nodes:
-            more = len(self.nodes) - _MOST_NODES_SHOWN
-            lines.append(f"at {', '.join(self.nodes[:_MOST_NODES_SHOWN])}" + (f" and {more} more" if more > 0 else ""))
+            lines.append(f"at {some_of(self.nodes)}")
         if self.fix or self.advice:
             lines.append(" ".join(filter(None, ["fix:", self.fix, self.advice])))
         return "\n  ".join(lines)
 
 
-class Findings(tuple[Finding, ...]):
+class Findings(tuple[Finding, ...], Displayed):
     """The findings on one model."""
+
+    @classmethod
+    def ordered(cls, findings: Iterable[Finding]) -> Findings:
+        return cls(sorted(findings, key=lambda finding: ("error", "unknown", "warning").index(finding.severity)))
 
     @property
     def errors(self) -> Findings:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from onnxfix.analysis.outline import outline
 from onnxfix.errors import InputError
 from onnxfix.findings import Finding, Findings
 from onnxfix.passes import custom, registry
@@ -18,7 +19,6 @@ from onnxfix.targets import catalogue
 
 Progress = Callable[[str], None]
 
-_SEVERITIES = ("error", "unknown", "warning")
 # What stops the parser, then the builder, then the first frame, then a later one.
 _BLOCKING_ORDER = (
     "lower_operators",
@@ -37,6 +37,10 @@ _BLOCKING_ORDER = (
 )
 
 
+def quiet(_: str) -> None:
+    """Reports no progress."""
+
+
 def find_faults(work: Workspace) -> Findings:
     passes = registry.all_passes()
     order = dict.fromkeys([*_BLOCKING_ORDER, *passes])
@@ -46,7 +50,7 @@ def find_faults(work: Workspace) -> Findings:
         detail = f"it is taken to have TensorRT {release}, which is not confirmed"
         advice = f"name the release that is installed, as in {target.name}+trt-{release}"
         found.append(Finding("target", target.name, (detail,), advice=advice, severity="unknown"))
-    return Findings(sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity)))
+    return Findings.ordered(found)
 
 
 class Pipeline:
@@ -55,6 +59,8 @@ class Pipeline:
     def __init__(self, work: Workspace, progress: Progress) -> None:
         self.work, self.progress = work, progress
         self.steps: list[Step] = []
+        self.outlines = [outline(work.graph)]
+        """The graph at the start, and after each step."""
 
     def run(self, step: Step, folder: Path = Path()) -> None:
         self.progress(f"applying {step.name}")
@@ -69,6 +75,7 @@ class Pipeline:
                 self.settle()
             chosen.function(self.work, **step.options)
         self.steps.append(step)
+        self.outlines.append(outline(self.work.graph))
 
     def settle(self) -> None:
         """Finish what passes have put off."""
@@ -115,6 +122,7 @@ class Pipeline:
         if asked is not None:
             extra.remove(asked)
             self.run(make_step({name: {**options.get(name, {}), **asked.options}}))
+            self._run_if_needed(name, extra, options)
         elif found := [finding for finding in registry.named(name).find(self.work) if finding.fix == name]:
             self.run(make_step({name: {**found[0].options, **options.get(name, {})}}))
 

@@ -2,114 +2,117 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import onnx
 import onnx_ir as ir
 
-from onnxfix.analysis.layout import Layout
+from onnxfix.analysis.infer import Analysis
 from onnxfix.errors import RewriteError, first_line
 from onnxfix.findings import Findings
 from onnxfix.graph.edit import all_nodes
-from onnxfix.graph.runtime import Array
 from onnxfix.graph.save import on_disk
 from onnxfix.passes.workspace import Workspace
 from onnxfix.pipeline import Progress, find_faults
 from onnxfix.targets import Targets
-from onnxfix.verification import engine, numeric
+from onnxfix.verification import engine, half, numeric
+from onnxfix.verification.builders import find_installed
 from onnxfix.verification.compare import SAME_RUNTIME, Mismatch, Tolerance
 from onnxfix.verification.engine_options import EngineOptions
 from onnxfix.verification.outcome import Level, Verification
 from onnxfix.verification.pairing import Pairing
 
-_MOST_ENGINE_BATCHES = 12
+
+def named(findings: Findings) -> str:
+    return "; ".join(f"{finding.code} {finding.subject}" for finding in findings.errors)
 
 
-@dataclass(frozen=True)
-class Request:
-    """What verification needs to know besides the two models."""
-
-    has_target: bool
-    """Without one, faults that no pass was asked to cure are no failure."""
-    layout: Layout
-    """The original's."""
-    inputs: Sequence[tuple[str, Any]] = ()
-    baked: Mapping[str, Array] = field(default_factory=dict)
-    batch: int | None = None
-    fp16: bool = False
-    engine: EngineOptions = field(default_factory=EngineOptions)
-
-
-def rules_level(remaining: Findings, targets: Targets) -> Level:
+def _rules_level(remaining: Findings | None, targets: Targets) -> Level:
+    if remaining is None:
+        return Level("rules", "not run", "no target was named", "onnxfix")
     if remaining.errors:
-        return Level("rules", "failed", f"{targets} cannot take it: {_named(remaining)}", "onnxfix")
-    unknown = [finding.subject for finding in remaining if finding.severity == "unknown"]
+        return Level("rules", "failed", f"{targets} cannot take it: {named(remaining)}", "onnxfix")
+    unknown = [f"{finding.code} {finding.subject}" for finding in remaining if finding.severity == "unknown"]
     doubt = f"; not confirmed either way: {', '.join(unknown)}" if unknown else ""
     return Level("rules", "passed", f"no known fault for {targets}{doubt}", "onnxfix")
 
 
-def _named(findings: Findings) -> str:
-    return "; ".join(f"{finding.code} {finding.subject}" for finding in findings.errors)
-
-
-def prove(
-    original: ir.Model, work: Workspace, remaining: Findings, request: Request, progress: Progress
-) -> Verification:
-    """`work` holds the finished model, and `remaining` its faults. The original is a private, inlined copy."""
-    fixed = work.model.clone()
-    rules = (
-        rules_level(remaining, work.targets)
-        if request.has_target
-        else Level("rules", "not run", "no target was named", "onnxfix")
-    )
-    progress("comparing with the original in onnxruntime")
-    try:
-        _check_valid(original, fixed)
-        pairing = Pairing(original, fixed, request.layout, request.baked, request.batch)
-        groups = numeric.make_samples(pairing, request.inputs)
-    except Mismatch as mismatch:
-        return Verification(
-            (rules, Level("onnxruntime", "failed", str(mismatch)), *engine.not_built("the comparison failed"))
-        )
-    except RewriteError as error:
-        reason = f"no samples can be made: {error}"
-        return Verification((rules, Level("onnxruntime", "not run", reason), *engine.not_built(reason)))
-    tolerance = Tolerance(work.allowed_error, work.allowed_error) if work.allowed_error else SAME_RUNTIME
-    compared = numeric.compare_in_onnxruntime(pairing, groups, tolerance)
-    if not request.engine.build:
-        return Verification((rules, compared, *engine.not_built("building was turned off")))
-    if compared.status == "failed":
-        return Verification((rules, compared, *engine.not_built("the comparison failed")))
-    progress("building a TensorRT engine")
-    every = (batch for group in groups for batch in numeric.batches(group[::-1], pairing.batch_sizes))
-    feeds = [
-        (
-            ", ".join(dict.fromkeys(sample.label for sample in batch)),
-            pairing.for_fixed([sample.feed for sample in batch], {}),
-        )
-        for batch in itertools.islice(every, _MOST_ENGINE_BATCHES)
-    ]
+def engine_job(work: Workspace, pairing: Pairing, groups: list[list[numeric.Sample]]) -> engine.EngineJob:
     as_nvinfer = work.targets.deepstream and not work.batch_is_pinned
-    job = engine.EngineJob(fixed, feeds, max(pairing.batch_sizes) * pairing.sample_size, as_nvinfer, request.fp16)
-    levels = engine.build_and_run(job, work.targets, request.engine)
-    return Verification((rules, compared, *_excused(levels, work, request)))
+    largest = max(pairing.batch_sizes) * pairing.sample_size
+    return engine.EngineJob(pairing.fixed, numeric.feeds_for_fixed(pairing, groups), largest, as_nvinfer, work.fp16)
 
 
-def _excused(levels: list[Level], work: Workspace, request: Request) -> list[Level]:
-    """A stand-in builder that refuses what the target accepts says nothing about the model."""
-    builder = engine.find_installed(request.engine.python).target
-    if levels[0].status != "failed" or builder is None:
+class Prover:
+    """`work` holds the finished model."""
+
+    def __init__(
+        self,
+        work: Workspace,
+        pair: Callable[[], Pairing],
+        inputs: Sequence[tuple[str, Any]],
+        options: EngineOptions,
+        progress: Progress,
+    ) -> None:
+        self._work, self._pair, self._inputs, self._options, self._progress = work, pair, inputs, options, progress
+        self.engine_job: engine.EngineJob | None = None
+
+    def prove(self, remaining: Findings | None) -> Verification:
+        """`remaining` are the model's faults; None if no target was named."""
+        levels = [_rules_level(remaining, self._work.targets)]
+        self._progress("comparing with the original in onnxruntime")
+        try:
+            levels += self._compare()
+        except Mismatch as mismatch:
+            levels.append(Level("onnxruntime", "failed", str(mismatch)))
+        except RewriteError as error:
+            levels.append(Level("onnxruntime", "not run", f"no samples can be made: {error}"))
+        failed = next((level.name for level in levels if level.status == "failed"), None)
+        if failed or not self._options.build or self.engine_job is None:
+            why = (
+                f"the {failed} level failed"
+                if failed
+                else "there are no samples"
+                if self._options.build
+                else "building was turned off"
+            )
+            return Verification((*levels, *engine.not_built(why)))
+        built = engine.build_and_run(self.engine_job, self._work.targets, self._options, self._progress)
+        return Verification((*levels, *self._excused(built, remaining is not None)))
+
+    def _compare(self) -> list[Level]:
+        work, pairing = self._work, self._pair()
+        _check_valid(pairing.original, pairing.fixed)
+        groups = numeric.make_samples(pairing, self._inputs)
+        job = self.engine_job = engine_job(work, pairing, groups)
+        if work.in_float is not None:
+            # The rewrites are held to float's tolerance, and the rounding is judged apart.
+            pairing.fixed = work.in_float.clone()
+            Analysis(pairing.fixed, pairing.fixed_layout)
+            self.engine_job = replace(job, reference=pairing.fixed)
+        tolerance = Tolerance(work.allowed_error, work.allowed_error) if work.allowed_error else SAME_RUNTIME
+        levels = [numeric.compare_in_onnxruntime(pairing, groups, tolerance)]
+        if work.fp16 and levels[0].status != "failed":
+            self._progress("comparing in emulated half precision")
+            rounded = half.emulated(job.model, work.targets.before("11.0"))
+            Analysis(rounded, pairing.fixed_layout)
+            levels.append(half.compare_in_half(rounded, pairing.fixed, job.feeds))
         return levels
-    if request.has_target and any(target.tensorrt == builder.tensorrt for target in work.targets.members):
-        return levels
-    faults = find_faults(Workspace(work.model.clone(), Targets((builder.name,), (builder,)), work.layout))
-    if not faults.errors:
-        return levels
-    whose = "the target accepts" if request.has_target else "these passes do not address"
-    return engine.not_built(f"this builder refuses what {whose}: {_named(faults)}", levels[0].library)
+
+    def _excused(self, levels: list[Level], has_target: bool) -> list[Level]:
+        """A stand-in builder that refuses what the target accepts says nothing about the model."""
+        work, builder = self._work, find_installed(self._options).target
+        if levels[0].status != "failed" or builder is None:
+            return levels
+        if has_target and any(target.tensorrt == builder.tensorrt for target in work.targets.members):
+            return levels
+        faults = find_faults(Workspace(work.model.clone(), Targets((builder.name,), (builder,)), work.layout))
+        if not faults.errors:
+            return levels
+        whose = "the target accepts" if has_target else "these passes do not address"
+        return engine.not_built(f"this builder refuses what {whose}: {named(faults)}", levels[0].library)
 
 
 def _check_valid(original: ir.Model, fixed: ir.Model) -> None:

@@ -5,19 +5,38 @@ from __future__ import annotations
 import functools
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import onnx
 import onnx_ir as ir
 
-from onnxfix.errors import OnnxFixError
-from onnxfix.findings import Findings
+from onnxfix.deepstream.detections import Detections
+from onnxfix.deepstream.writing import config_files
+from onnxfix.errors import InputError, OnnxFixError
+from onnxfix.findings import Displayed, Findings
 from onnxfix.graph import save
 from onnxfix.recipe import Recipe
 from onnxfix.verification.outcome import Verification
 
+if TYPE_CHECKING:
+    from onnxfix.job import Job
+
 
 @dataclass(frozen=True)
-class Result:
+class Attempt:
+    """One thing that `fix` tried with the builder."""
+
+    what: str
+    worked: bool
+    problem: str
+
+    def __str__(self) -> str:
+        return f"tried {self.what}: {'it worked' if self.worked else self.problem}"
+
+
+@dataclass(frozen=True)
+class Result(Displayed):
     findings: Findings
     """What was wrong with the original."""
     remaining: Findings
@@ -30,6 +49,9 @@ class Result:
     """Why a pass gave up, if one did. The model is then the original."""
     changed: bool
     _model: ir.Model = field(repr=False)
+    attempts: tuple[Attempt, ...] = ()
+    """Empty unless the builder refused the model at first."""
+    _job: Job | None = field(default=None, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -55,6 +77,35 @@ class Result:
             raise OnnxFixError(f"not saved, since {self.problem}. force=True saves it anyway")
         save.save(self._model, path)
 
+    def save_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        from onnxfix.report import page
+
+        save.write_file(path, page.of_result(self).encode())
+
+    def nvinfer_files(
+        self, config: str | os.PathLike[str], model: str | os.PathLike[str], detections: Detections | None = None
+    ) -> dict[Path, str]:
+        """The text of the nvinfer config for the model saved at `model`, and of the files beside it, by path.
+
+        It gives raw tensors, unless `detections` says where boxes and scores are: then a C++ parser comes with it.
+        """
+        if self._job is None or not self._job.work.targets.deepstream:
+            raise InputError("an nvinfer config needs a model that was fixed for a DeepStream target")
+        work = self._job.work
+        return config_files(
+            work.model, Path(config), Path(model), work.layout.size or self._job.batch or 1, work.fp16, detections
+        )
+
+    def save_nvinfer_config(
+        self, config: str | os.PathLike[str], model: str | os.PathLike[str], detections: Detections | None = None
+    ) -> list[Path]:
+        """Write `nvinfer_files`, and give their paths."""
+        files = self.nvinfer_files(config, model, detections)
+        for path, text in files.items():
+            save.write_file(path, text.encode())
+        return list(files)
+
     def __str__(self) -> str:
-        parts = [self.findings, *self.notes, self.verification, self.problem or "ok"]
+        parts = [self.findings, *self.notes, *self.attempts, self.verification, self.problem or "ok"]
         return "\n".join(str(part) for part in parts if part is not None)

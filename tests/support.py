@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.parser
+from PIL import Image
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
@@ -83,6 +84,12 @@ def in_half_precision(model):
                 half.graph.node.append(onnx.helper.make_node("Cast", [f"{name}/exact"], [f"{name}/half"], to=10))
                 half.graph.node.append(onnx.helper.make_node("Cast", [f"{name}/half"], [name], to=1))
     return half
+
+
+def frame(name):
+    """One of the example detector's frames, as a feed."""
+    pixels = np.asarray(Image.open(ROOT / f"examples/frames/{name}.png"), np.float32)
+    return {"images": pixels.transpose(2, 0, 1)[None] / 255}
 
 
 def nodes(graph):

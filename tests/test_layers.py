@@ -9,7 +9,7 @@ LAYERS = [
     {"graph"},
     {"analysis", "targets"},
     {"passes", "verification", "deepstream"},
-    {"recipe", "pipeline", "proof", "result", "api", "diagnosis"},
+    {"recipe", "pipeline", "proof", "result", "job", "api", "diagnosis"},
     {"report", "cli", "__init__", "__main__"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}

@@ -120,7 +120,10 @@ def data_axes(value: ir.Value) -> list[int]:
 
 
 def show_shape(value: ir.Value) -> str:
-    found = fact(value).shape
+    return show_sizes(fact(value).shape)
+
+
+def show_sizes(found: Shape | None) -> str:
     if found is None:
         return "[unknown rank]"
     return f"[{', '.join('?' if dims.comes_from(size, 'data') else str(size) for size in found)}]"

@@ -41,6 +41,7 @@ from onnxfix.errors import RewriteError
 from onnxfix.graph.edit import attribute, kind, name_of, operand, operands, optional, reads, real_inputs, subgraphs
 from onnxfix.graph.opset import opset_of
 from onnxfix.graph.runtime import Array
+from onnxfix.graph.weights import read_small
 
 _LONGEST_SHAPE = 8
 # A rule raises these on an operand of unknown rank, or on shapes that do not fit: the result is then unknown.
@@ -215,7 +216,7 @@ def annotate_constant(value: ir.Value, tensor: ir.TensorProtocol) -> None:
     if earlier is None or earlier[0] is not tensor:
         known = Fact(tensor.dtype, tuple(int(size) for size in tensor.shape.numpy()), Depends.NOTHING)
         if tensor.size <= LARGEST_VALUE and tensor.dtype != ir.DataType.STRING:
-            known.content = np.asarray(tensor.numpy())
+            known.content = np.asarray(read_small(tensor).numpy())
             known.bounds = bound_rules.bounds_of_content(known.content)
         earlier = value.meta["constant"] = tensor, known
     value.meta["fact"] = earlier[1]

@@ -45,7 +45,7 @@ def source_of(symbol: Symbol) -> ir.Node | None:
 
 def route(size: Dim, value: ir.Value) -> list[ir.Node]:
     """A shortest chain of nodes from the latest source of `size` to `value`."""
-    symbol = dims.ordered_symbols(size, "data")[-1]
+    symbol = max(dims.symbols(size), key=lambda symbol: (symbol.origin == "data", symbol.serial))
     onward: dict[ir.Value, ir.Value | None] = {value: None}
     pending = collections.deque([value])
     while pending and symbol.value not in onward:

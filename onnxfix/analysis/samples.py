@@ -8,12 +8,14 @@ import numpy as np
 import onnx_ir as ir
 
 from onnxfix.analysis import dims, operators
-from onnxfix.analysis.facts import axis_of, dtype, fact, shape
-from onnxfix.graph.edit import kind, name_of, operand, real_inputs
+from onnxfix.analysis.facts import axis_of, dtype, fact, shape, show_shape
+from onnxfix.errors import RewriteError
+from onnxfix.graph.edit import all_nodes, kind, name_of, operand, real_inputs
 from onnxfix.graph.runtime import Array, Feed
 
 _OPEN_SIDE = 64  # a multiple of the strides that image models have
 _PIXEL_LEVELS = 256
+MOST_ELEMENTS = 2**32
 
 
 def concrete_shape(value: ir.Value, batch: int = 1, side: int = _OPEN_SIDE) -> tuple[int, ...]:
@@ -21,8 +23,18 @@ def concrete_shape(value: ir.Value, batch: int = 1, side: int = _OPEN_SIDE) -> t
     return tuple(int(dims.upper(size)) for size in sizes)
 
 
+def oversized(graph: ir.Graph, most: int) -> list[ir.Value]:
+    """The tensors that have more elements than this at any size of the inputs."""
+    values = (*real_inputs(graph), *(value for node in all_nodes(graph) for value in node.outputs))
+    return [
+        value for value in values if math.prod(size for size in fact(value).shape or () if isinstance(size, int)) > most
+    ]
+
+
 def random_feed(graph: ir.Graph, rng: np.random.Generator, *, patchy: bool = False, side: int = _OPEN_SIDE) -> Feed:
     """Floats lie in 0..1. A patchy image has structure, where plain noise averages out to the same features."""
+    for value in oversized(graph, MOST_ELEMENTS):
+        raise RewriteError(f"'{value.name}' has the shape {show_shape(value)}, which is too large to compute")
     feed = {}
     for value in real_inputs(graph):
         sizes, element = concrete_shape(value, side=side), dtype(value)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from onnxfix.deepstream.detections import BOX_FORMATS, Detections
 from onnxfix.errors import InputError
+from onnxfix.verification.engine_options import EngineOptions
 
 _VERIFYING, _ENGINE, _BATCHING = "Verification", "Engine", "Batch"
+NVINFER = "DeepStream"
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="An ONNX file.", show_default=False)]
 Output = Annotated[
@@ -54,28 +59,96 @@ Inputs = Annotated[
     ),
 ]
 NoVerify = Annotated[bool, Option("--no-verify", help="Skip verification.", rich_help_panel=_VERIFYING)]
-NoBuild = Annotated[bool, Option("--no-build", help="Verify without building an engine.", rich_help_panel=_VERIFYING)]
 
-BuildTimeout = Annotated[
-    float,
-    Option(metavar="SECONDS", min=0.001, help="The time limit for building and running.", rich_help_panel=_ENGINE),
-]
-Workspace = Annotated[
-    int | None, Option(metavar="MIB", min=1, help="The builder's workspace.", rich_help_panel=_ENGINE)
-]
-OptimizationLevel = Annotated[
-    int | None, Option(metavar="0..5", min=0, max=5, help="Lower builds faster.", rich_help_panel=_ENGINE)
-]
-TacticSources = Annotated[
-    list[str] | None,
-    Option("--tactic-source", metavar="NAME", help="Such as cublas, or none. Repeatable.", rich_help_panel=_ENGINE),
-]
-TimingCache = Annotated[Path | None, Option(metavar="FILE", help="Read, and written back.", rich_help_panel=_ENGINE)]
-SaveEngine = Annotated[Path | None, Option(metavar="FILE", help="Keep the engine.", rich_help_panel=_ENGINE)]
-EnginePython = Annotated[
-    str | None,
-    Option(metavar="PYTHON", help="Another interpreter, which has TensorRT and Polygraphy.", rich_help_panel=_ENGINE),
-]
+Report = Annotated[Path | None, Option(metavar="R.html", help="Write a page that shows what was found and done.")]
+
+
+def _engine_option(*names: str, **details: Any) -> Any:
+    return Option(*names, rich_help_panel=_ENGINE, **details)
+
+
+def _engine_options(
+    no_build: Annotated[bool, Option("--no-build", help="Build no engine.", rich_help_panel=_VERIFYING)] = False,
+    build_timeout: Annotated[
+        float, _engine_option(metavar="SECONDS", min=0.001, help="The time limit for building and running.")
+    ] = EngineOptions.timeout,
+    workspace: Annotated[int | None, _engine_option(metavar="MIB", min=1, help="The builder's workspace.")] = None,
+    optimization_level: Annotated[
+        int | None, _engine_option(metavar="0..5", min=0, max=5, help="Lower builds faster.")
+    ] = None,
+    tactic_sources: Annotated[
+        list[str] | None, _engine_option("--tactic-source", metavar="NAME", help="Such as cublas, or none. Repeatable.")
+    ] = None,
+    timing_cache: Annotated[Path | None, _engine_option(metavar="FILE", help="Read, and written back.")] = None,
+    save_engine: Annotated[Path | None, _engine_option(metavar="FILE", help="Keep the engine.")] = None,
+    engine_python: Annotated[
+        str | None, _engine_option(metavar="PYTHON", help="Another interpreter, which has TensorRT.")
+    ] = None,
+    trtexec: Annotated[
+        Path | None, _engine_option(metavar="PROGRAM", help="Use trtexec, not a Python package.")
+    ] = None,
+) -> EngineOptions:
+    return EngineOptions(
+        not no_build,
+        build_timeout,
+        workspace,
+        optimization_level,
+        tactic_sources or None,
+        timing_cache,
+        save_engine,
+        engine_python,
+        trtexec,
+    )
+
+
+def _detections(
+    boxes: Annotated[
+        str | None,
+        Option(
+            metavar="OUTPUT[:COLUMN]",
+            help="Write a detector's config and parser, with boxes from here.",
+            rich_help_panel=NVINFER,
+        ),
+    ] = None,
+    scores: Annotated[
+        str | None, Option(metavar="OUTPUT[:COLUMN]", help="Where the scores are.", rich_help_panel=NVINFER)
+    ] = None,
+    classes: Annotated[
+        str | None, Option(metavar="OUTPUT[:COLUMN]", help="Where the classes are.", rich_help_panel=NVINFER)
+    ] = None,
+    box_format: Annotated[
+        str, Option(metavar="|".join(BOX_FORMATS), help="What a box's four numbers are.", rich_help_panel=NVINFER)
+    ] = "xyxy",
+    normalized_boxes: Annotated[
+        bool, Option("--normalized-boxes", help="Boxes are in 0..1.", rich_help_panel=NVINFER)
+    ] = False,
+    class_count: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="By default from the metadata, or else 80.", rich_help_panel=NVINFER),
+    ] = None,
+) -> Detections | None:
+    if boxes and scores:
+        return Detections(boxes, scores, classes, box_format.lower(), normalized_boxes, class_count)
+    if boxes or scores or classes:
+        raise InputError("a detector's config needs both --boxes and --scores")
+    return None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Spell a command's `engine` and `detections` arguments out as the options that make them."""
+    own = inspect.signature(command, eval_str=True).parameters
+    makers: dict[str, Callable[..., Any]] = {"engine": _engine_options, "detections": _detections}
+    groups = {name: inspect.signature(make, eval_str=True).parameters for name, make in makers.items() if name in own}
+
+    def spelled_out(**given: Any) -> None:
+        made = {name: makers[name](**{key: given.pop(key) for key in keys}) for name, keys in groups.items()}
+        command(**given, **made)
+
+    listed = [item for name in own for item in (groups[name].values() if name in groups else [own[name]])]
+    spelled_out.__signature__ = inspect.Signature([item.replace(kind=item.KEYWORD_ONLY) for item in listed])  # type: ignore[attr-defined]
+    spelled_out.__annotations__ = {item.name: item.annotation for item in listed}
+    spelled_out.__name__, spelled_out.__doc__ = command.__name__, command.__doc__
+    return spelled_out
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

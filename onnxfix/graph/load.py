@@ -3,93 +3,128 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
 import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError
-from onnx import numpy_helper
 
 from onnxfix.errors import InputError, first_line
-from onnxfix.graph import foreign, surgeon
+from onnxfix.graph import foreign, surgeon, weights, wire
 from onnxfix.graph.edit import all_nodes, describe
 
 if TYPE_CHECKING:
     import onnx_graphsurgeon as gs
 
 ModelSource: TypeAlias = "str | os.PathLike[str] | onnx.ModelProto | gs.Graph"
+_Large: TypeAlias = "Mapping[bytes, ir.TensorProtocol | memoryview]"
+_LARGEST_FILE = 2**31
 
 
 def load(source: ModelSource) -> ir.Model:
     """A private, sorted working copy. External weights stay on disk."""
-    folder = Path()
+    if isinstance(source, (str, os.PathLike)):
+        return from_proto(*_read(Path(source)), Path(source).parent)
     if isinstance(source, onnx.ModelProto):
         proto = onnx.ModelProto()
         proto.CopyFrom(source)
-    elif isinstance(source, (str, os.PathLike)):
-        proto, folder = _read(Path(source)), Path(source).parent
-    elif surgeon.is_graph(source):
-        proto = surgeon.to_proto(source)
-    else:
-        kind = type(source).__name__
-        raise InputError(f"a model is a path, an onnx.ModelProto or an onnx_graphsurgeon.Graph, not {kind}")
+        return from_proto(proto, {})
+    if surgeon.is_graph(source):
+        return from_proto(surgeon.to_proto(source), {})
+    raise InputError(
+        f"a model is a path, an onnx.ModelProto or an onnx_graphsurgeon.Graph, not {type(source).__name__}"
+    )
+
+
+def from_proto(proto: onnx.ModelProto, large: _Large, folder: Path = Path()) -> ir.Model:
+    """Takes the message over. `large` holds the tensors that tokens in it stand for."""
     if not proto.graph.output:
         raise InputError("the model has no outputs")
     try:
-        for graph in graph_protos(proto.graph):
-            _make_dense(graph)
+        large = {**large, **_take_sparse(proto)}
         model = ir.from_proto(proto)
         model.graph.sort()
-    except (ValueError, ir.serde.SerdeError) as error:
+        for graph in (model.graph, *(function.graph for function in model.functions.values())):
+            ir.external_data.set_base_dir(graph, folder.resolve())
+        weights.attach(model, large)
+        for tensor, _ in weights.slots(model):
+            _check_tensor(tensor)
+    except (ValueError, TypeError, OverflowError, RecursionError, ir.serde.SerdeError) as error:
         raise InputError(f"the model is not a valid ONNX graph: {first_line(error.__cause__ or error)}") from error
-    ir.external_data.set_base_dir(model.graph, folder.resolve())
-    _check_complete(model, folder.resolve())
+    _check_complete(model)
     return model
 
 
-def graph_protos(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from graph_protos(attribute.g)
-
-
-def _read(path: Path) -> onnx.ModelProto:
+def _read(path: Path) -> tuple[onnx.ModelProto, _Large]:
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read() if path.is_file() and path.stat().st_size <= _LARGEST_FILE else b""
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    large: dict[bytes, memoryview] = {}
+
+    def set_aside(raw: memoryview) -> memoryview:
+        large[name := weights.token(len(large))] = raw
+        return memoryview(name)
+
     try:
-        proto: onnx.ModelProto = onnx.ModelProto.FromString(content)
-    except DecodeError:
+        pieces = wire.swap_raw_data(memoryview(content), lambda field: len(field) >= weights.LARGE, set_aside)
+        proto: onnx.ModelProto = onnx.ModelProto.FromString(b"".join(pieces))
+    except (DecodeError, ValueError, IndexError):
         proto = onnx.ModelProto()
     # The opset follows the graph in the file, so its absence also shows a cut between the two.
     if proto.HasField("graph") and proto.opset_import:
-        return proto
+        return proto, large
     kind = foreign.recognise(path)
     if kind is None and content.startswith(b"\x08"):
-        kind = "a truncated or damaged ONNX file. Copy or export it again"
+        kind = "a truncated or damaged ONNX file, or one nested too deeply. Copy or export it again"
     raise InputError(f"{path} is {kind or 'not an ONNX model'}")
 
 
-def _make_dense(graph: onnx.GraphProto) -> None:
-    """onnx-ir drops sparse initializers, and TensorRT reads none."""
-    for sparse in graph.sparse_initializer:
-        values, indices = numpy_helper.to_array(sparse.values), numpy_helper.to_array(sparse.indices)
-        dense = np.zeros(tuple(sparse.dims), values.dtype)
-        if indices.ndim == 1:
-            dense.flat[indices] = values
-        else:
-            dense[tuple(indices.T)] = values
-        graph.initializer.append(numpy_helper.from_array(dense, sparse.values.name))
-    del graph.sparse_initializer[:]
+def _take_sparse(proto: onnx.ModelProto) -> _Large:
+    found: dict[bytes, weights.Sparse] = {}
+    for graph in weights.graph_protos(proto.graph):
+        for sparse in graph.sparse_initializer:
+            name = weights.token(-1 - len(found))
+            found[name] = weights.Sparse(onnx.SparseTensorProto.FromString(sparse.SerializeToString()))
+            graph.initializer.add(
+                name=sparse.values.name, dims=sparse.dims, data_type=sparse.values.data_type, raw_data=name
+            )
+        del graph.sparse_initializer[:]
+    return found
 
 
-def _check_complete(model: ir.Model, folder: Path) -> None:
+def _check_tensor(tensor: ir.TensorProtocol) -> None:
+    sizes = list(tensor.shape.numpy())
+    if isinstance(tensor, ir.ExternalTensor):
+        folder = Path(tensor.base_dir)
+        path = (folder / tensor.location).resolve()
+        if not path.is_relative_to(folder):
+            raise InputError(f"the weights of '{tensor.name}' lie outside the model's folder: {tensor.location}")
+        if not path.is_file() or path.stat().st_size < (tensor.offset or 0) + tensor.nbytes:
+            raise InputError(f"the weights of '{tensor.name}' should be in {path}, which is missing or cut short")
+        fits = (tensor.offset or 0) >= 0 and tensor.length in (None, tensor.nbytes)
+    elif isinstance(tensor, weights.InFile):
+        fits = len(tensor.content) == tensor.nbytes
+    elif isinstance(tensor, ir.serde.TensorProtoTensor) and tensor.dtype != ir.DataType.STRING:
+        raw = tensor.raw
+        listed = (
+            len(raw.float_data)
+            + len(raw.int32_data)
+            + len(raw.int64_data)
+            + len(raw.double_data)
+            + len(raw.uint64_data)
+        )
+        fits = listed in (tensor.size, 2 * tensor.size, tensor.nbytes) if listed else len(raw.raw_data) == tensor.nbytes
+    else:
+        fits = True
+    if not fits or min(sizes, default=0) < 0:
+        raise InputError(f"the weight '{tensor.name}' is declared as {sizes}, which its data does not fill")
+
+
+def _check_complete(model: ir.Model) -> None:
     def is_undefined(value: ir.Value) -> bool:
         return value.producer() is None and not value.is_graph_input() and not value.is_initializer()
 
@@ -99,14 +134,3 @@ def _check_complete(model: ir.Model, folder: Path) -> None:
                 raise InputError(f"{describe(node)} reads '{value.name}', which nothing in the model defines")
     for value in filter(is_undefined, model.graph.outputs):
         raise InputError(f"nothing in the model computes its output '{value.name}'")
-    for tensor in external_tensors(model):
-        path = (folder / tensor.location).resolve()
-        if not path.is_relative_to(folder):
-            raise InputError(f"the weights of '{tensor.name}' lie outside the model's folder: {tensor.location}")
-        if not path.is_file() or path.stat().st_size < (tensor.offset or 0) + tensor.nbytes:
-            raise InputError(f"the weights of '{tensor.name}' should be in {path}, which is missing or cut short")
-
-
-def external_tensors(model: ir.Model) -> list[ir.ExternalTensor]:
-    weights = (value.const_value for graph in model.graphs() for value in graph.initializers.values())
-    return [tensor for tensor in weights if isinstance(tensor, ir.ExternalTensor)]

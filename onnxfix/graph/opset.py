@@ -7,8 +7,8 @@ import onnx_ir as ir
 
 from onnxfix.errors import RewriteError, first_line
 from onnxfix.graph import surgeon
-from onnxfix.graph.load import load
-from onnxfix.graph.save import to_proto
+from onnxfix.graph.load import from_proto
+from onnxfix.graph.weights import detached
 
 
 def opset_of(model: ir.Model) -> int:
@@ -16,7 +16,7 @@ def opset_of(model: ir.Model) -> int:
 
 
 def converted(model: ir.Model, opset: int) -> ir.Model:
-    before = to_proto(model)
+    before, large = detached(model)
     try:
         after = onnx.version_converter.convert_version(before, opset)
     except (RuntimeError, onnx.version_converter.ConvertError) as error:
@@ -24,7 +24,7 @@ def converted(model: ir.Model, opset: int) -> ir.Model:
     surgeon.restore_metadata(before, after)
     if opset_of(model) < 11 <= opset:
         _keep_resize_coordinates(after)
-    return load(after)
+    return from_proto(after, large)
 
 
 def _keep_resize_coordinates(model: onnx.ModelProto) -> None:

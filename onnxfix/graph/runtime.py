@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,10 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from onnxfix.errors import OnnxFixError, first_line
+from onnxfix.errors import OnnxFixError, RewriteError, first_line
 
 Array: TypeAlias = NDArray[Any]
 Feed: TypeAlias = dict[str, Array]
+LONGEST_RUN = 300
 
 
 class RunError(OnnxFixError):
@@ -50,8 +52,17 @@ class Session:
 
     def __call__(self, feed: Mapping[str, Array]) -> Feed:
         given = {name: feed[name] for name in self._inputs if name in feed}
+        options = _onnxruntime().RunOptions()
+        alarm = threading.Timer(LONGEST_RUN, setattr, (options, "terminate", True))
+        alarm.start()
         try:
-            results = self._session.run(None, given)
+            results = self._session.run(None, given, options)
         except Exception as error:
+            if options.terminate:
+                raise RewriteError(
+                    f"one run in onnxruntime took over {LONGEST_RUN} s; the model may loop for ever"
+                ) from error
             raise RunError(first_line(error)) from error
+        finally:
+            alarm.cancel()
         return {name: np.asarray(result) for name, result in zip(self._outputs, results)}

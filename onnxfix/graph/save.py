@@ -6,28 +6,26 @@ import contextlib
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import onnx
 import onnx_ir as ir
 
 from onnxfix.errors import InputError
-from onnxfix.graph.load import external_tensors, graph_protos
+from onnxfix.graph import weights, wire
 
 _INLINE_LIMIT = 2**31 - 2**27  # protobuf's 2 GiB, less room for the nodes
+_PAGE = 4096
 
 
 def to_proto(model: ir.Model) -> onnx.ModelProto:
     """A self-contained ModelProto: external weights are read in."""
-    proto = _serialise(model)
-    on_disk = {tensor.name: tensor for tensor in external_tensors(model)}
-    for graph in graph_protos(proto.graph):
-        for tensor in graph.initializer:
-            if tensor.data_location == onnx.TensorProto.EXTERNAL:
-                tensor.raw_data = on_disk[tensor.name].tobytes()
-                tensor.ClearField("data_location")
-                tensor.ClearField("external_data")
+    proto, large = weights.detached(model)
+    for tensor in weights.tensor_protos(proto):
+        if tensor.raw_data in large:
+            tensor.raw_data = large[tensor.raw_data].tobytes()
     return proto
 
 
@@ -35,16 +33,27 @@ def save(model: ir.Model, path: str | os.PathLike[str]) -> None:
     """Write the model; its weights go to a file beside it if they came from one, or do not fit."""
     path = Path(path)
     with _staging(path) as folder:
-        if external_tensors(model) or _weight_bytes(model) > _INLINE_LIMIT:
-            proto = _move_weights_out(model, folder, path)
-        else:
-            proto = _serialise(model)
-        (folder / path.name).write_bytes(proto.SerializeToString(deterministic=True))
+        for name in _write(model, folder / path.name):
+            (folder / name).replace(path.parent / name)
+
+
+@contextlib.contextmanager
+def on_disk(model: ir.Model) -> Iterator[Path]:
+    """The model as a temporary file, for tools that read one."""
+    with tempfile.TemporaryDirectory(prefix="onnxfix-") as folder:
+        _write(model, Path(folder) / "model.onnx")
+        yield Path(folder) / "model.onnx"
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    with _staging(path) as folder, (folder / path.name).open("wb") as file:
+        yield file
 
 
 def write_file(path: str | os.PathLike[str], content: bytes) -> None:
-    with _staging(Path(path)) as folder:
-        (folder / Path(path).name).write_bytes(content)
+    with writing(Path(path)) as file:
+        file.write(content)
 
 
 def check_writable(path: Path) -> None:
@@ -67,50 +76,49 @@ def _staging(path: Path) -> Iterator[Path]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def _move_weights_out(model: ir.Model, folder: Path, path: Path) -> onnx.ModelProto:
+def _write(model: ir.Model, path: Path) -> list[str]:
+    """Gives the name of the weights' file, if there is one."""
+    proto, large = weights.detached(model)
+    is_external = any(isinstance(tensor, ir.ExternalTensor) for tensor in large.values())
+    is_external = is_external or sum(tensor.nbytes for tensor in large.values()) > _INLINE_LIMIT
+    beside = [_move_weights_out(proto, large, path)] if is_external else []
+    content = memoryview(proto.SerializeToString(deterministic=True))
+    pieces: list[Any] = [content]
+    if large and not is_external:
+        pieces = wire.swap_raw_data(
+            content, lambda field: weights.TOKEN_PREFIX in bytes(field), lambda raw: large[bytes(raw)]
+        )
+    with path.open("wb") as file:
+        for piece in pieces:
+            file.write(piece) if isinstance(piece, memoryview) else piece.tofile(file)
+    return beside
+
+
+class _Hashing:
+    """A file that digests what passes through it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.digest = file, hashlib.sha256()
+
+    def write(self, block: bytes) -> None:
+        self.digest.update(block)
+        self._file.write(block)
+
+
+def _move_weights_out(proto: onnx.ModelProto, large: Mapping[bytes, Any], path: Path) -> str:
+    staged, places = path.with_name(f"{path.name}.data"), []
+    with staged.open("wb") as file:
+        hashing = _Hashing(file)
+        for tensor in (tensor for tensor in weights.tensor_protos(proto) if tensor.raw_data in large):
+            hashing.write(bytes(-file.tell() % _PAGE))
+            places.append((tensor, file.tell(), large[tensor.raw_data].nbytes))
+            large[tensor.raw_data].tofile(hashing)
     # Named by content, so that an earlier model at this path stays whole until the last rename.
-    staged = f"{path.name}.data"
-    copy = ir.external_data.unload_from_model(model.clone(), folder, staged, size_threshold_bytes=1024)
-    digest = hashlib.sha256()
-    with (folder / staged).open("rb") as file:
-        while block := file.read(2**24):
-            digest.update(block)
-    name = f"{path.name}.{digest.hexdigest()[:12]}.data"
-    (folder / staged).replace(path.parent / name)
-    proto = _serialise(copy)
-    for graph in graph_protos(proto.graph):
-        for entry in (entry for tensor in graph.initializer for entry in tensor.external_data):
-            if entry.key == "location":
-                entry.value = name
-    return proto
-
-
-def _weight_bytes(model: ir.Model) -> int:
-    weights = (value.const_value for graph in model.graphs() for value in graph.initializers.values())
-    return sum(tensor.nbytes for tensor in weights if tensor is not None)
-
-
-def _serialise(model: ir.Model) -> onnx.ModelProto:
-    proto: onnx.ModelProto = ir.to_proto(model)
-    for graph in graph_protos(proto.graph):
-        weights = {tensor.name for tensor in graph.initializer}
-        described = [
-            value for value in graph.value_info if value.name not in weights or value.doc_string or value.metadata_props
-        ]
-        del graph.value_info[:]
-        graph.value_info.extend(described)
-        for tensor in graph.initializer:
-            # onnx-ir writes an initializer's metadata twice.
-            entries = {entry.key: entry.value for entry in tensor.metadata_props}
-            del tensor.metadata_props[:]
-            for key, value in entries.items():
-                tensor.metadata_props.add(key=key, value=value)
-    return proto
-
-
-@contextlib.contextmanager
-def on_disk(model: ir.Model) -> Iterator[Path]:
-    """The model as a temporary file, for tools that read one."""
-    with tempfile.TemporaryDirectory(prefix="onnxfix-") as folder:
-        save(model, Path(folder) / "model.onnx")
-        yield Path(folder) / "model.onnx"
+    name = f"{path.name}.{hashing.digest.hexdigest()[:12]}.data"
+    staged.replace(path.with_name(name))
+    for tensor, offset, length in places:
+        tensor.ClearField("raw_data")
+        tensor.data_location = onnx.TensorProto.EXTERNAL
+        for key, value in (("location", name), ("offset", offset), ("length", length)):
+            tensor.external_data.add(key=key, value=str(value))
+    return name

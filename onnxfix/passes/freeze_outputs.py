@@ -24,7 +24,7 @@ from onnxfix.passes.options import Positive
 from onnxfix.passes.registry import rewrite
 from onnxfix.passes.workspace import Workspace
 
-_MILESTONES = operators.SIZE_SOURCES | operators.family("Concat If Loop Pad Slice TopK")
+MILESTONES = operators.SIZE_SOURCES | operators.family("Concat If Loop Pad Slice TopK")
 _MOST_MILESTONES = 4
 
 
@@ -62,7 +62,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
 def _provenance(work: Workspace, value: ir.Value, axis: int) -> str:
     size = shape(value)[axis]
     source, *later = origins.route(size, value)
-    steps = [name_of(node) for node in later if kind(node) in _MILESTONES and data_axes(node.outputs[0])]
+    steps = [name_of(node) for node in later if kind(node) in MILESTONES and data_axes(node.outputs[0])]
     through = f", through {', '.join(steps[-_MOST_MILESTONES:])}" if steps else ""
     most = dims.upper(size)
     return f"axis {axis} comes from {describe(source)}{through}" + (

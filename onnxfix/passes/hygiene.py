@@ -1,12 +1,15 @@
-"""Small faults of form that stop the 8.x parsers."""
+"""Small faults of form that stop a parser."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import onnx_ir as ir
 
-from onnxfix.findings import Finding
+from onnxfix.analysis.facts import show_shape
+from onnxfix.analysis.samples import MOST_ELEMENTS, oversized
+from onnxfix.findings import Finding, some_of
+from onnxfix.graph import weights
 from onnxfix.graph.edit import all_nodes, is_used, name_of
 from onnxfix.passes.registry import rewrite
 from onnxfix.passes.workspace import Workspace
@@ -45,3 +48,25 @@ def _find_functions(work: Workspace) -> Iterator[Finding]:
 def inline_functions(work: Workspace) -> None:
     """Puts each local function's body in place of its calls. Every pass that changes a model does this too."""
     work.changed |= bool(work.inlined)
+
+
+def _sparse(work: Workspace) -> list[tuple[ir.TensorProtocol, Callable[[ir.TensorProtocol], None]]]:
+    return [slot for slot in weights.slots(work.model) if isinstance(slot[0], weights.Sparse)]
+
+
+def _find_unreadable(work: Workspace) -> Iterator[Finding]:
+    if names := [str(tensor.name) for tensor, _ in _sparse(work)]:
+        yield Finding("sparse-weights", some_of(names), ("the parser reads only dense weights",), fix="densify_weights")
+    most = 2**31 - 1 if work.targets.before("10.11") else MOST_ELEMENTS
+    for value in oversized(work.graph, most)[:1]:
+        yield Finding(
+            "tensor-size", f"{value.name} {show_shape(value)}", (f"a tensor may have at most {most:,} elements",)
+        )
+
+
+@rewrite(find=_find_unreadable, turns=(6,))
+def densify_weights(work: Workspace) -> None:
+    """Stores sparse initializers as ordinary ones, which makes the file larger."""
+    for tensor, put in _sparse(work):
+        put(ir.Tensor(tensor.numpy(), name=tensor.name))
+        work.changed = True

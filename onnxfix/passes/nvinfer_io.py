@@ -42,7 +42,7 @@ def _find(work: Workspace) -> Iterator[Finding]:
     elif _is_channels_last(picture) or fact(picture).dtype != FLOAT:
         detail = "nvinfer writes float32 with the channels first, whatever the input says"
         yield Finding("nvinfer-input", subject, (detail,), fix="nvinfer_io", advice="converts inside the model")
-    if any(dims.comes_from(size, "input") for size in fact(picture).shape or ()):
+    if not work.sizes_are_given and any(dims.comes_from(size, "input") for size in fact(picture).shape or ()):
         detail = "nvinfer needs every size but the batch before it builds"
         yield Finding(
             "nvinfer-input", subject, (detail,), advice=f"give them, as in --input-shape {picture.name}=1x3x640x640"

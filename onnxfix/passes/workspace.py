@@ -42,6 +42,12 @@ class Workspace:
         """Set by a rewrite that is close but not equal, such as undoing quantisation: a share of a tensor's size."""
         self.fp16 = False
         """Whether the engine will be built in half precision."""
+        self.in_float: ir.Model | None = None
+        """The model as it was before half precision was written into it."""
+        self.measure_peaks: Callable[[], Mapping[str, float]] = dict
+        """Runs samples, and gives the largest magnitude in each tensor."""
+        self.sizes_are_given = False
+        """Whether an nvinfer config gives the input's open sizes."""
         self.baked_inputs: Feed = {}
         self.per_image = False
         """Whether the user allows a model that combines images to be taken apart."""

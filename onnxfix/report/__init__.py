@@ -1,1 +1,1 @@
-"""Results as text and as JSON."""
+"""Results as text, JSON and HTML."""

@@ -29,5 +29,6 @@ def of_result(result: Result) -> dict[str, Any]:
         "remaining": of_findings(result.remaining),
         "recipe": result.recipe.to_dict(),
         "notes": list(result.notes),
+        "attempts": [dataclasses.asdict(attempt) for attempt in result.attempts],
         "verification": None if result.verification is None else of_verification(result.verification),
     }

@@ -58,7 +58,7 @@ def show_result(console: Console, result: Result, with_findings: bool) -> None:
         show_findings(console, result.findings)
     if result.recipe.passes:
         line(console, ("applied ", "bold"), ", ".join(step.name for step in result.recipe.passes))
-    for note in result.notes:
+    for note in (*result.notes, *result.attempts):
         line(console, f"  {note}")
     if result.remaining and result.remaining != result.findings:
         line(console, ("\nstill there\n", "bold"))

@@ -59,11 +59,23 @@ class Targets:
         return any(target.before(release) for target in self.members)
 
     @property
+    def strongly_typed(self) -> bool:
+        return any(not target.before("11.0") for target in self.members)
+
+    def with_deepstream(self) -> Targets:
+        """The same TensorRT releases under nvinfer's rules, if no DeepStream release is named."""
+        return (
+            self
+            if self.deepstream
+            else replace(self, members=tuple(replace(item, deepstream=(0,)) for item in self.members))
+        )
+
+    @property
     def top_opset(self) -> int | None:
         """The highest that every member is known to read."""
         table = {version(release): top for release, top in catalogue.releases()["tensorrt"].items() if top}
         oldest = min((target.tensorrt for target in self.members if target.tensorrt), default=None)
-        return (oldest and max((top for release, top in table.items() if release <= oldest), default=None)) or None
+        return max((top for release, top in table.items() if oldest and release <= oldest), default=None)
 
     def between(self, first: str, fixed: str) -> bool:
         return any(target.before(fixed) and not target.before(first) for target in self.members)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+import onnx_ir as ir
 
+from onnxfix.graph.edit import all_nodes
 from onnxfix.graph.runtime import Array, Feed
 from onnxfix.verification.compare import Mismatch, Tolerance, allowance, require_equal
 
@@ -12,6 +14,13 @@ HALF = Tolerance(3e-2, 3e-2)
 _MOST_FEATURES = 256
 # In half precision a score near a threshold, or two near each other, may fall the other way.
 _HALF_STRAY_SHARE = 0.1
+
+
+def ranks_rows(model: ir.Model) -> bool:
+    return any(
+        node.op_type in ("TopK", "ArgMax", "NonMaxSuppression") or "NMS" in node.op_type
+        for node in all_nodes(model.graph)
+    )
 
 
 def compare_engine_outputs(got: Feed, want: Feed, fp16: bool, selects: bool) -> None:

@@ -21,4 +21,8 @@ class EngineOptions:
     timing_cache: str | os.PathLike[str] | None = None
     save_engine: str | os.PathLike[str] | None = None
     python: str | None = None
-    """Another interpreter, which has TensorRT, Polygraphy and NumPy."""
+    """Another interpreter, which has TensorRT and NumPy."""
+    trtexec: str | os.PathLike[str] | None = None
+    """The program to use in place of a Python package. It is found by itself where there is no package."""
+    retry_seconds: float = 600
+    """How long `fix` tries alternatives after the builder refuses a model."""

@@ -20,7 +20,7 @@ from typing import Any
 _TIMED_RUNS = 30
 
 
-def _gpu_problem() -> str | None:
+def find_gpu_problem() -> str | None:
     try:
         driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
     except OSError:
@@ -48,13 +48,17 @@ class Worker:
         (self.folder / "result.part").replace(self.folder / "result.json")
 
     def main(self) -> None:
-        gpu_problem = _gpu_problem()
+        gpu_problem = find_gpu_problem()
         name = _choose_library(gpu_problem)
         self.report(step="import", module=name, gpu_problem=gpu_problem)
         if name is None or (name == "tensorrt" and gpu_problem):
             return
         os.environ["POLYGRAPHY_USE_TENSORRT_RTX"] = "1" if name == "tensorrt_rtx" else "0"
         self.trt = importlib.import_module(name)
+        if not importlib.util.find_spec("polygraphy") and self.job["polygraphy"]:
+            # Polygraphy is plain Python, so onnxfix's own copy serves. Its neighbours must stay out of reach.
+            (self.folder / "polygraphy").symlink_to(Path(self.job["polygraphy"]).parent)
+            sys.path.append(str(self.folder))
         self.backend = importlib.import_module("polygraphy.backend.trt")
         self.report(step="imported", version=self.trt.__version__)
         if not self.job.get("model"):
@@ -68,11 +72,10 @@ class Worker:
         job, backend = self.job, self.backend
         self.report(step="parse")
         started = time.monotonic()
-        builder, network, parser = backend.network_from_onnx_path(job["model"])
+        typing = {"strongly_typed": not self.is_weakly_typed()} if int(self.trt.__version__.split(".")[0]) >= 10 else {}
+        builder, network, parser = backend.network_from_onnx_path(job["model"], **typing)
         profile = backend.Profile()
         for tensor in map(network.get_input, range(network.num_inputs)):
-            if tensor.name in job["free_batch"]:
-                tensor.shape = (-1, *tensor.shape[1:])
             if -1 in tensor.shape:
                 low, high = job["profile"][tensor.name]
                 profile.add(tensor.name, low, high, high)
@@ -80,6 +83,12 @@ class Worker:
         config = backend.create_config(builder, network, profiles=[profile], **self.settings())
         if hasattr(self.trt.BuilderFlag, "TF32"):
             config.clear_flag(self.trt.BuilderFlag.TF32)
+        if self.is_weakly_typed() and job["fp16"] and job["keep_float"]:
+            config.set_flag(self.trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+            for layer in network:
+                if layer.name in job["keep_float"] and layer.get_output(0).dtype == self.trt.float32:
+                    layer.precision = self.trt.float32
+                    layer.set_output_type(0, self.trt.float32)
         engine = bytes(
             backend.engine_bytes_from_network((builder, network, parser), config, save_timing_cache=job["timing_cache"])
         )
@@ -87,11 +96,12 @@ class Worker:
         self.report(step="built", build_seconds=time.monotonic() - started, engine_bytes=len(engine))
         return engine
 
+    def is_weakly_typed(self) -> bool:
+        return self.result["module"] == "tensorrt" and int(self.trt.__version__.split(".")[0]) < 11
+
     def settings(self) -> dict[str, Any]:
         job, trt = self.job, self.trt
-        chosen: dict[str, Any] = {}
-        if job["fp16"] and self.result["module"] == "tensorrt" and int(trt.__version__.split(".")[0]) < 11:
-            chosen["fp16"] = True
+        chosen: dict[str, Any] = {name: True for name in ("fp16", "int8") if job[name] and self.is_weakly_typed()}
         if job["workspace_mib"]:
             chosen["memory_pool_limits"] = {trt.MemoryPoolType.WORKSPACE: job["workspace_mib"] << 20}
         if job["optimization_level"] is not None and hasattr(trt.IBuilderConfig, "builder_optimization_level"):
@@ -127,6 +137,7 @@ class Worker:
 
 
 if __name__ == "__main__":
+    del sys.path[0]  # this folder's modules must not hide any of the library's
     worker = Worker(Path(sys.argv[1]))
     try:
         worker.main()

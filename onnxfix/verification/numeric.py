@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,7 @@ from onnxfix.analysis.samples import random_feed
 from onnxfix.graph import edit, runtime
 from onnxfix.graph.edit import all_nodes, kind, name_of, real_inputs
 from onnxfix.graph.runtime import Feed, RunError
+from onnxfix.verification import divergence
 from onnxfix.verification.compare import (
     SAME_RUNTIME,
     Mismatch,
@@ -31,6 +33,7 @@ from onnxfix.verification.runner import Runner
 from onnxfix.verification.user_inputs import as_samples
 
 _OTHER_SIDE = 96
+_MOST_BATCHES = 12
 _NUDGES = 4
 _NUDGE = 2e-6
 
@@ -105,6 +108,18 @@ def batches(group: Sequence[Sample], sizes: Sequence[int]) -> Iterator[list[Samp
         yield [group[(number + offset) % len(group)] for offset in range(size)]
 
 
+def feeds_for_fixed(pairing: Pairing, groups: list[list[Sample]]) -> list[tuple[str, Feed]]:
+    """Some batches, each with what to call it. The user's own samples come first."""
+    every = (batch for group in groups[::-1] for batch in batches(group[::-1], pairing.batch_sizes))
+    return [
+        (
+            ", ".join(dict.fromkeys(sample.label for sample in batch)),
+            pairing.for_fixed([sample.feed for sample in batch], {}),
+        )
+        for batch in itertools.islice(every, _MOST_BATCHES)
+    ]
+
+
 class Comparison:
     def __init__(
         self,
@@ -162,8 +177,24 @@ class Comparison:
                         got if len(frames) == 1 else {name: array[index : index + 1] for name, array in got.items()},
                     )
                 except Mismatch as mismatch:
-                    raise Mismatch(f"on {frame[0].label}, number {index + 1} {where}: {mismatch}") from None
+                    culprit = self._first_divergence(batch, frame, index)
+                    raise Mismatch(f"on {frame[0].label}, number {index + 1} {where}: {mismatch}{culprit}") from None
             self._tally.batches.add(len(batch) * pairing.sample_size)
+
+    def _first_divergence(self, batch: Sequence[Sample], frame: Sequence[Sample], index: int) -> str:
+        pairing = self._pairing
+        twins = {value.name for value in divergence.comparable(pairing.fixed)}
+        values = [value for value in divergence.comparable(pairing.original) if value.name in twins]
+
+        def run_both(names: list[str]) -> tuple[Feed, Feed]:
+            got = Runner(pairing.fixed, names, *self._cut)(
+                pairing.for_fixed([sample.feed for sample in batch], self._inner)
+            )
+            return got, Runner(pairing.original, names, *self._cut)(
+                pairing.for_original([sample.feed for sample in frame])
+            )
+
+        return divergence.first_divergence(values, run_both, self._tolerance, index, len(batch) // len(frame))
 
     def _guards_empty(self) -> bool:
         """A model with no data-dependent size left has no excuse for failing on an empty frame."""

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from onnxfix.findings import Displayed
+
 Status = Literal["passed", "failed", "not run"]
 
 
 @dataclass(frozen=True)
 class Level:
-    name: Literal["rules", "onnxruntime", "build", "engine"]
+    name: Literal["rules", "onnxruntime", "half", "build", "engine"]
     status: Status
     reason: str
     library: str = ""
@@ -23,7 +25,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Displayed):
     levels: tuple[Level, ...]
 
     @property

@@ -9,7 +9,7 @@ import onnx
 import onnx_ir as ir
 
 from onnxfix.analysis.facts import dtype, shape
-from onnxfix.graph.load import graph_protos
+from onnxfix.graph.weights import graph_protos
 from onnxfix.passes.builder import Builder
 
 

@@ -117,7 +117,11 @@ def lower_where(work: Workspace, is_wanted: Callable[[ir.Node], bool]) -> None:
             work.allowed_error = max(work.allowed_error, chosen.error)
             work.note(f"quantised arithmetic now runs in float, so results are compared within {chosen.error:.0%}")
         for old, new in zip(node.outputs, [results] if isinstance(results, ir.Value) else results):
-            if new and not fact(new).is_sequence and (fact(old).shape is None or fact(old).dtype is None or node.domain):
+            if (
+                new
+                and not fact(new).is_sequence
+                and (fact(old).shape is None or fact(old).dtype is None or node.domain)
+            ):
                 old.meta["fact"] = fact(new)
                 unknown.add(old)
         node.name = name_of(node)

@@ -1,0 +1,116 @@
+"""The commands that look for faults."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import onnxfix
+from onnxfix.cli import options as o
+from onnxfix.cli.output import check_destinations, finish, showing_progress
+from onnxfix.report import documents, terminal
+from onnxfix.verification.engine_options import EngineOptions
+
+
+def check(
+    model: o.Model,
+    target: o.Target = None,
+    precision: o.Precision = "fp32",
+    config: Annotated[Path | None, Option(metavar="FILE", help="An nvinfer config to check against the model.")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """List what the targets would refuse or get wrong. Changes nothing."""
+    arguments: dict[str, Any] = {"precision": precision, "config": config}
+    findings = onnxfix.check(model, target, **arguments)
+    finish(
+        findings.ok,
+        as_json,
+        lambda: {"ok": findings.ok, "findings": documents.of_findings(findings)},
+        lambda console: terminal.show_findings(console, findings),
+    )
+
+
+def explain(
+    log: Annotated[str, Argument(metavar="LOG", help="A file, the text itself, or - for standard input.")] = "-",
+    model: Annotated[
+        Path | None, Option("--model", metavar="MODEL", help="The model that failed, to name its nodes.")
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say what an error log means, and which command fixes it."""
+    if log == "-" and sys.stdin.isatty():
+        print("Paste the log, then press Ctrl-D.", file=sys.stderr)
+    explanation = onnxfix.explain(sys.stdin.buffer.read() if log == "-" else log, model)
+    document = {"ok": explanation.ok, **dataclasses.asdict(explanation)}
+    finish(explanation.ok, as_json, lambda: document, lambda console: terminal.line(console, str(explanation)))
+
+
+def reduce(
+    model: o.Model,
+    output: o.Output,
+    target: o.Target = None,
+    precision: o.Precision = "fp32",
+    random_weights: Annotated[
+        bool, Option("--random-weights", help="Replace the weights, so that OUT can be shared.")
+    ] = False,
+    budget: Annotated[float, Option(metavar="SECONDS", min=0, help="When to stop trying.")] = 600,
+    as_json: o.Json = False,
+    batch: o.Batch = None,
+    inputs: o.Inputs = None,
+    *,
+    engine: EngineOptions,
+) -> None:
+    """Shrink a model that fails to the few nodes that matter."""
+    check_destinations([model], None, output)
+    arguments: dict[str, Any] = {"precision": precision, "random_weights": random_weights, "budget": budget}
+    with showing_progress() as progress:
+        small = onnxfix.reduce(model, target, batch=batch, inputs=inputs, engine=engine, progress=progress, **arguments)
+    small.save(output)
+    document = {"ok": True, "output": str(output), "failure": dataclasses.asdict(small.failure)}
+    document |= {name: getattr(small, name) for name in ("nodes", "nodes_before", "trials", "is_minimal")}
+    finish(True, as_json, lambda: document, lambda console: terminal.line(console, f"{small}\nwrote {output}"))
+
+
+def verify(
+    original: Annotated[Path, Argument(metavar="ORIGINAL", show_default=False)],
+    fixed: Annotated[Path, Argument(metavar="FIXED", show_default=False)],
+    target: o.Target = None,
+    precision: o.Precision = "fp32",
+    set_input: o.SetInput = None,
+    as_json: o.Json = False,
+    batch: o.Batch = None,
+    shared: o.Shared = None,
+    batch_axis: o.BatchAxis = None,
+    inputs: o.Inputs = None,
+    *,
+    engine: EngineOptions,
+) -> None:
+    """Compare a fixed model with its original, and build its engine."""
+    check_destinations([original, fixed], None, engine.save_engine, engine.timing_cache)
+    arguments: dict[str, Any] = {
+        "precision": precision,
+        "batch_axes": o.pairs("--batch-axis", batch_axis),
+        "set_input": o.pairs("--set-input", set_input),
+    }
+    with showing_progress() as progress:
+        outcome = onnxfix.verify(
+            original,
+            fixed,
+            target,
+            batch=batch,
+            shared=shared or (),
+            inputs=inputs,
+            engine=engine,
+            progress=progress,
+            **arguments,
+        )
+    finish(
+        outcome.ok,
+        as_json,
+        lambda: documents.of_verification(outcome),
+        lambda console: terminal.show_verification(console, outcome),
+    )

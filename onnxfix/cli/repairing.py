@@ -1,0 +1,175 @@
+"""The commands that write a repaired model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from rich.console import Console
+from typer import Argument, Option
+
+import onnxfix
+from onnxfix.cli import options as o
+from onnxfix.cli.output import check_destinations, finish, showing_progress
+from onnxfix.deepstream.detections import Detections
+from onnxfix.errors import InputError
+from onnxfix.report import documents, terminal
+from onnxfix.verification.engine_options import EngineOptions
+
+if TYPE_CHECKING:
+    from onnxfix.result import Result
+
+_DETECTIONS = "Detections"
+
+
+def _deliver(
+    result: Result,
+    output: Path,
+    keep_failed: bool,
+    as_json: bool,
+    with_findings: bool,
+    report: Path | None,
+    beside: dict[Path, str],
+) -> None:
+    from onnxfix.graph.save import write_file
+
+    written = result.ok or (keep_failed and not result.refusal)
+    if report is not None:
+        result.save_report(report)
+    if written:
+        result.save(output, force=True)
+        for path, text in beside.items():
+            write_file(path, text.encode())
+    others = [str(path) for path in (*(beside if written else ()), report) if path]
+
+    def show(console: Console) -> None:
+        terminal.show_result(console, result, with_findings)
+        unchanged = "" if result.changed else ", unchanged"
+        terminal.line(
+            console,
+            f"wrote {output}{unchanged}" if written else f"{output} was not written",
+            *(f"\nwrote {path}" for path in others),
+        )
+
+    files = {"output": str(output) if written else None, "other_files": others}
+    finish(result.ok, as_json, lambda: documents.of_result(result) | files, show)
+
+
+def fix(
+    model: o.Model,
+    output: o.Output,
+    target: o.Target = None,
+    precision: o.Precision = "fp32",
+    input_shape: Annotated[
+        list[str] | None,
+        Option("--input-shape", metavar="NAME=1x3x640x640", help="Fix an input's sizes, for one image."),
+    ] = None,
+    set_input: o.SetInput = None,
+    also: Annotated[
+        list[str] | None, Option("--also", metavar="PASS", help="Run a pass that the target does not call for.")
+    ] = None,
+    save_recipe: Annotated[
+        Path | None, Option(metavar="R.yaml", help="Write the passes that ran, for `onnxfix apply`.")
+    ] = None,
+    report: o.Report = None,
+    keep_failed: o.KeepFailed = False,
+    as_json: o.Json = False,
+    batch: o.Batch = None,
+    shared: o.Shared = None,
+    batch_axis: o.BatchAxis = None,
+    per_image: Annotated[
+        bool,
+        Option("--per-image", help="Take apart a model that combines the images of a batch.", rich_help_panel="Batch"),
+    ] = False,
+    max_detections: Annotated[
+        int | None, Option(metavar="N", help="Keep at most the N best.", rich_help_panel=_DETECTIONS)
+    ] = None,
+    nms: Annotated[
+        str | None,
+        Option(metavar="fast|exact|native|plugin", help="The form that NMS takes.", rich_help_panel=_DETECTIONS),
+    ] = None,
+    nms_candidates: Annotated[
+        int | None, Option(metavar="N", help="How many boxes the fast NMS looks at.", rich_help_panel=_DETECTIONS)
+    ] = None,
+    nms_rounds: Annotated[
+        int | None, Option(metavar="N", help="How long a chain of overlaps it follows.", rich_help_panel=_DETECTIONS)
+    ] = None,
+    inputs: o.Inputs = None,
+    no_verify: o.NoVerify = False,
+    *,
+    engine: EngineOptions,
+    retry_seconds: Annotated[
+        float,
+        Option(
+            metavar="SECONDS",
+            min=0,
+            help="How long to try alternatives if the builder refuses.",
+            rich_help_panel="Engine",
+        ),
+    ] = EngineOptions.retry_seconds,
+    nvinfer_config: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write nvinfer's config, as INI or, for .yml, YAML.", rich_help_panel=o.NVINFER),
+    ] = None,
+    detections: Detections | None,
+) -> None:
+    """Find the faults, run the passes that cure them, verify, and write the model."""
+    check_destinations([model], output, save_recipe, report, nvinfer_config, engine.save_engine, engine.timing_cache)
+    if detections and not nvinfer_config:
+        raise InputError("--boxes and --scores describe the config that --nvinfer-config writes")
+    if nvinfer_config and not any("deepstream" in name.lower() for name in target or ()):
+        raise InputError("--nvinfer-config needs a DeepStream target")
+    arguments: dict[str, Any] = {"precision": precision, "nms": nms, "batch_axes": o.pairs("--batch-axis", batch_axis)}
+    with showing_progress() as progress:
+        result = onnxfix.fix(
+            model,
+            target,
+            batch=batch,
+            max_detections=max_detections,
+            nms_candidates=nms_candidates,
+            nms_rounds=nms_rounds,
+            input_shape=o.pairs("--input-shape", input_shape),
+            set_input=o.pairs("--set-input", set_input),
+            shared=shared or (),
+            per_image=per_image,
+            also=also or (),
+            inputs=inputs,
+            verify=not no_verify,
+            engine=replace(engine, retry_seconds=retry_seconds),
+            progress=progress,
+            **arguments,
+        )
+    beside = {save_recipe: str(result.recipe)} if save_recipe else {}
+    beside |= result.nvinfer_files(nvinfer_config, output, detections) if nvinfer_config and result.ok else {}
+    _deliver(result, output, keep_failed, as_json, True, report, beside)
+
+
+def apply(
+    recipe: Annotated[
+        str, Argument(metavar="RECIPE", help="A YAML file, a bundled recipe's name, or a pass.", show_default=False)
+    ],
+    model: o.Model,
+    output: o.Output,
+    target: o.Target = None,
+    option: Annotated[
+        list[str] | None, Option("--option", metavar="NAME=VALUE", help="An option for every pass that takes it.")
+    ] = None,
+    allow_code: Annotated[bool, Option("--allow-code", help="Run the Python functions that the recipe names.")] = False,
+    report: o.Report = None,
+    keep_failed: o.KeepFailed = False,
+    as_json: o.Json = False,
+    inputs: o.Inputs = None,
+    no_verify: o.NoVerify = False,
+    *,
+    engine: EngineOptions,
+) -> None:
+    """Run a recipe or one pass, verify, and write the model."""
+    from onnxfix.api import run_recipe
+    from onnxfix.recipe import make_recipe
+
+    check_destinations([model], output, report, engine.save_engine, engine.timing_cache)
+    chosen = make_recipe(recipe, o.pairs("--option", option))
+    with showing_progress() as progress:
+        result = run_recipe(model, chosen, target, inputs, not no_verify, engine, allow_code, progress)
+    _deliver(result, output, keep_failed, as_json, False, report, {})

@@ -1,0 +1,127 @@
+"""Finds where an nvinfer config and a model disagree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx_ir as ir
+
+from onnxfix.analysis.facts import fact, shape, show_shape
+from onnxfix.deepstream.reading import Config, engine_name
+from onnxfix.errors import unknown_name
+from onnxfix.findings import Finding, Severity
+from onnxfix.graph.edit import all_nodes, name_of, real_inputs
+from onnxfix.targets import Targets
+
+_AMPLE_WORKSPACE = 1024
+
+
+def precision_of(config: Config) -> str:
+    """INT8 without a calibration file falls back to FP16."""
+    mode = config.number("network-mode")
+    return {1: "int8" if config.text("int8-calib-file") else "fp16", 2: "fp16", 3: "best"}.get(mode, "fp32")
+
+
+def _finding(config: Config, key: str, detail: str, advice: str, severity: Severity = "error") -> Finding:
+    subject = f"{key}={config.text(key)}" if key in config.values else f"{key} is not set"
+    return Finding("nvinfer-config", subject, (f"{config.where(key)}: {detail}",), advice=advice, severity=severity)
+
+
+def check_config(
+    config: Config, model: ir.Model, path: Path | None, targets: Targets, is_baked: bool
+) -> Iterator[Finding]:
+    """`is_baked` says that the model works only at the batch that it declares."""
+    pictures = real_inputs(model.graph)[:1]
+    for picture in (value for value in pictures if fact(value).shape):
+        yield from _batch(config, picture, is_baked)
+        yield from _picture(config, picture)
+    yield from _files(config, path)
+    names = [name_of(value) for value in model.graph.outputs]
+    for name in (name for name in config.items("output-blob-names") if name not in names):
+        yield _finding(
+            config, "output-blob-names", unknown_name("output", name, names), "correct it, or drop the key", "warning"
+        )
+    yield from _building(config, model, targets)
+
+
+def _batch(config: Config, picture: ir.Value, is_baked: bool) -> Iterator[Finding]:
+    wanted, size, engine = config.number("batch-size", 1), shape(picture)[0], config.file("model-engine-file")
+    fixed = size if isinstance(size, int) else 1
+    if is_baked and wanted != fixed:
+        yield _finding(
+            config,
+            "batch-size",
+            f"the model works only at a batch of {fixed}",
+            f"run `onnxfix fix` with a DeepStream target and --batch {wanted}",
+        )
+    elif is_baked and wanted > 1 and not (engine and engine.is_file()):
+        detail = "the engine that nvinfer builds starts at a batch of 1, at which this model does not work"
+        yield _finding(
+            config, "batch-size", detail, "build the engine beforehand, or run `onnxfix fix` with a DeepStream target"
+        )
+
+
+def _picture(config: Config, picture: ir.Value) -> Iterator[Finding]:
+    sizes, given = list(shape(picture)[1:]), config.numbers("infer-dims")
+    if len(sizes) != 3 or config.number("input-tensor-from-meta"):
+        return
+    channels_last = config.number("network-input-order") == 1
+    sizes = [sizes[2], *sizes[:2]] if channels_last else sizes
+    subject = f"the input is {show_shape(picture)}"
+    if given and (len(given) != 3 or any(isinstance(size, int) and size != value for size, value in zip(sizes, given))):
+        yield _finding(config, "infer-dims", subject, f"write infer-dims={';'.join(map(str, sizes))}")
+    elif not given and (channels_last or not all(isinstance(size, int) for size in sizes)):
+        yield _finding(
+            config, "infer-dims", f"{subject}, from which nvinfer cannot take its sizes", "write infer-dims=C;H;W"
+        )
+    channels = 1 if config.number("model-color-format") == 2 else 3
+    if isinstance(sizes[0], int) and sizes[0] != channels:
+        key = "model-color-format" if sizes[0] in (1, 3) else "network-input-order"
+        yield _finding(
+            config,
+            key,
+            f"{subject}, and nvinfer would feed {channels} channels {'last' if channels_last else 'first'}",
+            "correct it",
+        )
+
+
+def _files(config: Config, path: Path | None) -> Iterator[Finding]:
+    source, engine = config.file("onnx-file"), config.file("model-engine-file")
+    for key in (key for key in ("uff-file", "tlt-encoded-model") if config.text(key)):
+        yield _finding(config, key, "nvinfer may load this in place of the ONNX model", "remove it", "warning")
+    if path and source and source.name != path.name:
+        yield _finding(
+            config, "onnx-file", f"the model that was checked is {path.name}", "name the same file", "warning"
+        )
+    if engine and engine.is_file():
+        if path and engine.stat().st_mtime < path.stat().st_mtime:
+            yield _finding(
+                config, "model-engine-file", "it is older than the model, and nvinfer reuses it", "delete it", "warning"
+            )
+    elif source and not config.number("enable-dla"):
+        is_custom = bool(config.text("engine-create-func-name"))
+        stem = "model" if is_custom else config.text("onnx-file")
+        written = engine_name(stem, config.number("batch-size", 1), config.number("gpu-id"), precision_of(config))
+        same = engine and (
+            engine.name == written if is_custom else engine.resolve() == (config.path.parent / written).resolve()
+        )
+        if not same:
+            detail = "nvinfer writes its engine under another name, so it builds again at every start"
+            yield _finding(config, "model-engine-file", detail, f"write model-engine-file={written}")
+
+
+def _building(config: Config, model: ir.Model, targets: Targets) -> Iterator[Finding]:
+    # DeepStream 8 and later ignore the key.
+    is_limited = any((target.deepstream or (0,)) < (8,) for target in targets.members)
+    size = config.number("workspace-size")
+    is_hungry = any(node.op_type in ("ScatterND", "MatMul", "Attention") for node in all_nodes(model.graph))
+    if is_limited and (0 < size < _AMPLE_WORKSPACE or (not size and is_hungry)):
+        detail = f"with {size or 450} MB the build may stop with: Could not find any implementation for node"
+        yield _finding(config, "workspace-size", detail, "write workspace-size=4096", "warning")
+    if config.number("force-implicit-batch-dim"):
+        yield _finding(config, "force-implicit-batch-dim", "the ONNX parser needs an explicit batch", "remove it")
+    if config.number("enable-dla"):
+        yield _finding(
+            config, "enable-dla", "DLA is out of onnxfix's scope; its findings hold for the GPU", "", "unknown"
+        )

@@ -1,0 +1,26 @@
+"""Where a model's outputs hold its detections."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+BOX_FORMATS = {
+    "xyxy": "a, b, c, d",
+    "yxyx": "b, a, d, c",
+    "xywh": "a, b, a + c, b + d",
+    "cxcywh": "a - c / 2, b - d / 2, a + c / 2, b + d / 2",
+}
+"""Left, top, right and bottom from a row's four numbers, in C++."""
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Each output is named as `name`, or as `name:column` where a row holds several things."""
+
+    boxes: str
+    scores: str
+    classes: str | None = None
+    box_format: str = "xyxy"
+    normalized: bool = False
+    """Whether boxes are in 0..1 rather than in the network's pixels."""
+    class_count: int | None = None

@@ -1,0 +1,1 @@
+"""From a failure to its cause: reading a log, shrinking a model, and trying alternatives."""

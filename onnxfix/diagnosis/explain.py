@@ -1,0 +1,204 @@
+"""Reads an error log, and says what failed, why, and what to do."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onnxfix import targets
+from onnxfix.diagnosis.signatures import Signature, signatures
+from onnxfix.errors import InputError
+from onnxfix.findings import Displayed, some_of
+from onnxfix.targets import catalogue
+from onnxfix.text import decode, read_text
+
+if TYPE_CHECKING:
+    from onnxfix.graph.load import ModelSource
+
+_LONGEST_LINE, _MOST_UNKNOWN = 2000, 5
+_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"") | {0x2026: "..."}
+_COLOUR = re.compile(r"(?:\x1b|\^\[|\\x1b|\\033)\[[0-9;]*[A-Za-z]")
+_IS_ERROR = re.compile(r"\[E\]|\[!\]|\berror\b|\bfailed\b|Traceback|\w+Error:|Segmentation fault", re.IGNORECASE)
+_SUFFIXES = {".log", ".txt", ".out", ".err"}
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    what: str
+    why: str
+    line: str
+    """The first line of the log that shows it."""
+    fix: str | None
+    command: str
+    advice: str
+    operators: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [f"{self.code}  {self.what}", f"log: {self.line[:300]}", f"why: {self.why}"]
+        lines += [f"at {some_of(self.nodes)}"] if self.nodes else []
+        return "\n  ".join([*lines, *filter(None, [self.command and f"fix: {self.command}", self.advice])])
+
+
+@dataclass(frozen=True)
+class Explanation(Displayed):
+    causes: tuple[Cause, ...]
+    noise: tuple[str, ...]
+    """Warnings that look alarming and are seldom the fault."""
+    unrecognised: tuple[str, ...]
+    """The first error lines, where no cause was found."""
+    tensorrt: str | None
+    deepstream: str | None
+    target: str | None
+
+    @property
+    def ok(self) -> bool:
+        """The log shows no failure."""
+        return not (self.causes or self.unrecognised)
+
+    def __str__(self) -> str:
+        versions = [
+            f"{name} {release}"
+            for name, release in (("TensorRT", self.tensorrt), ("DeepStream", self.deepstream))
+            if release
+        ]
+        parts = [f"the log comes from {' and '.join(versions)}"] if versions else []
+        parts += map(str, self.causes)
+        if self.unrecognised:
+            advice = "`onnxfix check` lists a model's known faults, and `onnxfix reduce` finds the nodes that fail"
+            parts.append(
+                "\n  ".join(["onnxfix recognises no cause in this log. Its first errors:", *self.unrecognised, advice])
+            )
+        elif not self.causes:
+            parts.append("onnxfix recognises no error in this log")
+        return "\n\n".join([*parts, *(f"not the cause: {text}" for text in self.noise)])
+
+
+def _text_of(log: str | bytes | os.PathLike[str]) -> str:
+    if isinstance(log, bytes):
+        return decode(log)
+    if not isinstance(log, (str, os.PathLike)):
+        raise InputError(f"a log is text or a path, not {type(log).__name__}")
+    is_name = (
+        isinstance(log, str)
+        and "\n" not in log
+        and len(log.encode()) < 255
+        and (Path(log).is_file() or Path(log).suffix in _SUFFIXES)
+    )
+    return read_text(Path(log)) if is_name or not isinstance(log, str) else log
+
+
+def _versions(text: str) -> tuple[str | None, str | None]:
+    deepstream = re.search(r"(?i)deepstream(?:SDK|-app version| version)?[-:\s]+v?(\d\.\d(?:\.1)?)", text)
+    if packed := re.search(r"TensorRT v(\d{4}|\d{6})\b", text):
+        width = len(packed[1]) // 2 - 1
+        tensorrt = f"{int(packed[1][:width])}.{int(packed[1][width : 2 * width])}"
+    else:
+        plain = re.search(r"(?i)\btensorrt(?: version)?(?:[-:\s]+|==)v?((?:[5-9]|1\d)\.\d+)", text)
+        tensorrt = plain[1] if plain else ""
+    is_rtx = re.search(r"(?i)tensorrt[-_ ]rtx", text)
+    return "RTX" if is_rtx else tensorrt or None, deepstream[1] if deepstream else None
+
+
+def _target(tensorrt: str | None, deepstream: str | None) -> str | None:
+    known = targets.all_targets()
+    platform, library = known.get(f"deepstream-{deepstream}"), known.get(f"trt-{str(tensorrt).lower()}")
+    if platform and library and library.tensorrt not in (None, platform.tensorrt):
+        return f"{platform.name}+{library.name}"
+    chosen = platform or library
+    return chosen.name if chosen else None
+
+
+def _pass_for(operator: str) -> tuple[str | None, str]:
+    """The pass that replaces an operator which the parser took for a plugin, and what is known of it."""
+    support = catalogue.operators().get(operator)
+    for signature in signatures():
+        if signature.code == "operators" and signature.expression.fullmatch(operator):
+            return signature.fix, f"{operator} {signature.why}"
+    if support is None:
+        return None, f"{operator} is a plugin that onnxfix does not know; load its library, or export without it"
+    first = f"came with TensorRT {catalogue.show(support.first)}" if support.first else "is in no TensorRT release"
+    return "lower_operators", f"{operator} {first}"
+
+
+def _cause(signature: Signature, lines: Iterable[str], file: str, target: str | None) -> Cause | None:
+    hits = [(line, found) for line in lines for found in signature.expression.finditer(line)]
+    if not hits or signature.code == "operators":
+        return None
+    names = tuple(
+        dict.fromkeys(
+            name for _, found in hits for key, name in found.groupdict().items() if name and key.startswith("op")
+        )
+    )
+    cures = [_pass_for(name) for name in names]
+    cure = next((name for name, _ in cures if name), None) if cures else signature.fix
+    is_nvinfer = signature.options.startswith("--target")
+    options = signature.options.split()[2 if is_nvinfer and (target or "").startswith("deepstream") else 0 :]
+    options = [*(["--target", target] if target and "--target" not in options else []), *options]
+    command = " ".join(["onnxfix fix", shlex.quote(file), "-o fixed.onnx", *options]) if cure else ""
+    why = ". ".join([signature.why, *(text for _, text in cures)])
+    return Cause(signature.code, signature.what, why, hits[0][0], cure, command, signature.advice, names)
+
+
+def explain(log: str | bytes | os.PathLike[str], model: ModelSource | None = None) -> Explanation:
+    """Explain a log of trtexec, Polygraphy, DeepStream or Python, given as text or as a path.
+
+    With the model that failed, each cause also names its nodes.
+    """
+    text = _COLOUR.sub("", _text_of(log)).translate(_PLAIN)
+    lines = list(dict.fromkeys(" ".join(line[:_LONGEST_LINE].split()) for line in text.splitlines()))
+    lines = [line for line in lines if "[V]" not in line[:40]]
+    tensorrt, deepstream = _versions(text)
+    target, named = _target(tensorrt, deepstream), re.search(r"(?:--onnx=|Input filename:\s+)(\S+)", text)
+    file = os.fspath(model) if isinstance(model, (str, os.PathLike)) else named[1] if named else "MODEL"
+    found = [(item, cause) for item in signatures() if (cause := _cause(item, lines, file, target))]
+    # "Attempting to import as plugin" is also said of a plugin that is then found.
+    loaded = set(re.findall(r"Successfully created plugin: (\w+)", text))
+    found = [(item, cause) for item, cause in found if not (cause.operators and loaded.issuperset(cause.operators))]
+    errors = [line for line in lines if _IS_ERROR.search(line) and not re.search(r"\[W\]|^WARNING", line)]
+    chosen = [pair for pair in found if pair[0].weight == "cause"] or [
+        pair for pair in found if pair[0].weight == "fallback"
+    ][:1]
+    chosen.sort(key=lambda pair: lines.index(pair[1].line))
+    causes = [cause for _, cause in chosen] if model is None else _located(chosen, lines, model, target)
+    noise = tuple(item.why for item, _ in found if item.weight == "noise")
+    return Explanation(
+        tuple(causes), noise, () if causes else tuple(errors[:_MOST_UNKNOWN]), tensorrt, deepstream, target
+    )
+
+
+def _located(
+    chosen: list[tuple[Signature, Cause]], lines: list[str], model: ModelSource, target: str | None
+) -> list[Cause]:
+    from onnxfix.diagnosis.locate import nodes_in_log
+    from onnxfix.graph.edit import all_nodes, name_of
+    from onnxfix.job import Job, own_errors
+    from onnxfix.pipeline import find_faults
+
+    causes = []
+    for signature, cause in chosen:
+        options = signature.options.split()
+        with own_errors():
+            work = Job(
+                model,
+                targets.resolve(options[1] if "--target" in options and "deepstream" not in (target or "") else target),
+            ).work
+            work.fp16 = "fp16" in options
+            nodes = [node for node in all_nodes(work.graph) if node.op_type in cause.operators]
+            nodes = nodes or nodes_in_log(
+                work.graph, "\n".join(line for line in lines if line == cause.line or "While parsing node" in line)
+            )
+            suspects = (
+                name
+                for item in find_faults(work)
+                if item.code == signature.finds or (item.fix and item.fix == cause.fix)
+                for name in item.nodes
+            )
+            causes.append(replace(cause, nodes=tuple(map(name_of, nodes)) or tuple(dict.fromkeys(suspects))))
+    return causes

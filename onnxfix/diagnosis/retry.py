@@ -1,0 +1,78 @@
+"""What `fix` does when the real builder refuses a model that passed the rules."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import onnx_ir as ir
+
+from onnxfix.diagnosis.locate import nodes_in_log
+from onnxfix.diagnosis.reduce import Reducer
+from onnxfix.errors import RewriteError
+from onnxfix.graph.edit import describe
+from onnxfix.job import Job
+from onnxfix.passes.lowering import table
+from onnxfix.recipe import Step, make_step
+from onnxfix.result import Attempt, Result
+from onnxfix.verification.engine_options import EngineOptions
+
+Rerun = Callable[[list[Step], EngineOptions], Result]
+_LARGER_WORKSPACE = 8192
+_SHOWN = 4
+
+
+def _region(job: Job, message: str, options: EngineOptions, seconds: float) -> list[ir.Node]:
+    """The nodes that the error names, or else those that a reduction leaves."""
+    named = nodes_in_log(job.work.graph, message)
+    if not named and job.engine_job is not None:
+        with contextlib.suppress(RewriteError):
+            left = Reducer(job.engine_job, job.work.targets, options, job.progress).run(seconds).nodes
+            return [node for node in job.work.graph if describe(node) in left]
+    return named
+
+
+def _alternatives(
+    job: Job, region: list[ir.Node], options: EngineOptions
+) -> Iterator[tuple[str, list[Step], EngineOptions]]:
+    """From the one that changes least."""
+    if options.workspace is not None:
+        larger = max(4 * options.workspace, _LARGER_WORKSPACE)
+        yield f"a workspace of {larger} MiB", [], replace(options, workspace=larger)
+    if any(node.op_type == "ScatterND" for node in region or job.work.graph):
+        yield "replace_scatternd", [make_step("replace_scatternd")], options
+    if names := sorted({node.op_type for node in region if table.has_cure(node)} & set(table.lowered_operators())):
+        yield f"lowering {', '.join(names)}", [make_step({"lower_operators": {"also": names}})], options
+    if job.work.layout.size is None:
+        yield (
+            f"pinning the batch to {job.batch or 1}",
+            [make_step({"static_batch": {"batch": job.batch or 1}})],
+            options,
+        )
+
+
+def retry(job: Job, first: Result, options: EngineOptions, rerun: Rerun) -> Result:
+    """Each alternative alone, and then all together, until one is verified or the time is spent."""
+    assert first.verification is not None
+    deadline, refusal = time.monotonic() + options.retry_seconds, first.verification["build"].reason
+    region = _region(job, refusal, options, options.retry_seconds / 2)
+    where = ", ".join(map(describe, region[:_SHOWN])) + f" and {len(region) - _SHOWN} more" * (len(region) > _SHOWN)
+    attempts = [
+        Attempt("the model as the rules left it", False, refusal + (f". The region: {where}" if region else ""))
+    ]
+    listed = list(_alternatives(job, region, options))
+    if len(listed) > 1:
+        listed.append(("all of these", [step for _, steps, _ in listed for step in steps], listed[0][2]))
+    for name, steps, settings in listed:
+        if (left := deadline - time.monotonic()) <= 0:
+            attempts.append(Attempt(name, False, "not tried: the time is spent (--retry-seconds)"))
+            continue
+        job.progress(f"the builder refused the model; trying {name}")
+        result = rerun(steps, replace(settings, timeout=min(settings.timeout, left)))
+        worked = result.ok and result.verification is not None and result.verification["build"].status == "passed"
+        attempts.append(Attempt(name, worked, "" if worked else result.problem or "no engine was built"))
+        if worked:
+            return replace(result, attempts=tuple(attempts))
+    return replace(first, attempts=tuple(attempts))

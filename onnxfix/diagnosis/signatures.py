@@ -1,0 +1,49 @@
+"""The log lines that onnxfix knows.
+
+Those that a pass cures lie beside it, in `passes/<pass>.yaml`, and the rest in `other.yaml` here. They are data so
+that a log can be explained without importing onnx.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import yaml
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+@dataclass(frozen=True)
+class Signature:
+    code: str
+    pattern: str
+    """A regular expression. Its group `op`, if any, is an operator's name."""
+    examples: list[str]
+    why: str
+    what: str = ""
+    advice: str = ""
+    options: str = ""
+    """For `onnxfix fix`."""
+    finds: str = ""
+    """The code of the findings that point at its nodes."""
+    weight: Literal["cause", "fallback", "noise"] = "cause"
+    """A fallback counts only where no cause is found: it is what follows many causes, or only a hint."""
+    fix: str | None = None
+
+    @functools.cached_property
+    def expression(self) -> re.Pattern[str]:
+        return re.compile(self.pattern.replace("\n", ""), re.IGNORECASE)
+
+
+@functools.cache
+def signatures() -> list[Signature]:
+    found = []
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    for path in [*sorted((_PACKAGE / "passes").glob("*.yaml")), Path(__file__).with_name("other.yaml")]:
+        cure = path.stem if path.parent.name == "passes" else None
+        found += [Signature(**{"fix": cure} | item) for item in yaml.load(path.read_text(encoding="utf-8"), loader)]
+    return found

@@ -1,0 +1,19 @@
+"""The list, kept in a model's metadata, of the nodes that an FP16 build must leave in float."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+import onnx_ir as ir
+
+LARGEST_HALF = 65504.0
+_KEY = "onnxfix.keep_float"
+
+
+def kept_in_float(model: ir.Model) -> list[str]:
+    return list(json.loads(model.metadata_props.get(_KEY, "[]")))
+
+
+def keep_in_float(model: ir.Model, names: Iterable[str]) -> None:
+    model.metadata_props[_KEY] = json.dumps(list(dict.fromkeys([*kept_in_float(model), *names])))

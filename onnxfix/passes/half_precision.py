@@ -1,0 +1,168 @@
+"""Decides which nodes of an FP16 engine stay in float, and writes that into the model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+from onnxfix.analysis import operators
+from onnxfix.analysis.facts import Depends, fact, stored
+from onnxfix.errors import InputError, unknown_name
+from onnxfix.findings import Finding
+from onnxfix.graph.edit import kind, name_of, operand, operands, subgraphs, upstream
+from onnxfix.graph.precision import LARGEST_HALF, keep_in_float, kept_in_float
+from onnxfix.passes.builder import FLOAT, Builder
+from onnxfix.passes.registry import rewrite
+from onnxfix.passes.workspace import Workspace
+
+HALF = ir.DataType.FLOAT16
+_HEADROOM = 2  # real frames may go further than the samples did
+
+
+def _overflowing(work: Workspace) -> list[str]:
+    """The nodes that make or read a number which half precision cannot hold."""
+    peaks, kept = work.measure_peaks(), set(kept_in_float(work.model))
+    large = {name for name, peak in peaks.items() if peak > LARGEST_HALF / _HEADROOM}
+    touching = (node for node in work.graph if any(value.name in large for value in (*operands(node), *node.outputs)))
+    return [
+        name_of(node)
+        for node in touching
+        if name_of(node) not in kept and fact(node.outputs[0]).depends == Depends.DATA
+    ]
+
+
+def _find_overflows(work: Workspace) -> Iterator[Finding]:
+    if work.fp16 and not _has_half(work) and (nodes := _overflowing(work)):
+        detail = (
+            "on the samples these nodes make or read numbers near or above 65,504, the most that half precision holds"
+        )
+        yield Finding("fp16", "large values", (detail,), tuple(nodes), "keep_float", options={"nodes": nodes})
+
+
+@rewrite(find=_find_overflows, on_one_image=False, turns=(205,))
+def keep_float(work: Workspace, *, nodes: Sequence[str] | None = None) -> None:
+    """Lists, in the model's metadata, the nodes that an FP16 build must leave in float.
+
+    `write_fp16` obeys the list. Before TensorRT 11 the builder chooses each layer's precision and must be told:
+    onnxfix's own build and the nvinfer config that it writes do so, and trtexec needs `--layerPrecisions`.
+
+    - `nodes`: their names. By default, those whose values on the samples come near 65,504.
+    """
+    work.fp16 = True
+    named = {name_of(node): node for node in work.graph}
+    chosen = _overflowing(work) if nodes is None else list(nodes)
+    for name in chosen:
+        if name not in named:
+            raise InputError(f"keep_float: {unknown_name('node', name, named)}")
+        named[name].name = name
+    if chosen:
+        keep_in_float(work.model, chosen)
+        work.changed = True
+        work.note(
+            f"{len(chosen)} nodes must stay in float, and are listed in the model's metadata under onnxfix.keep_float. "
+            "Before TensorRT 11, give them to trtexec with --precisionConstraints=obey --layerPrecisions=NAME:fp32,..."
+        )
+
+
+def _has_half(work: Workspace) -> bool:
+    return any(fact(value).dtype == HALF for node in work.graph for value in node.outputs)
+
+
+def _half_operands(node: ir.Node) -> list[int]:
+    """The float operands that share the result's type. None of them, if the operator has no half form."""
+    if (
+        node.domain
+        or subgraphs(node)
+        or not onnx.defs.has(node.op_type, operators.opset(node))
+        or "uantize" in node.op_type
+    ):
+        return []
+    schema = onnx.defs.get_schema(node.op_type, operators.opset(node))
+    result = schema.outputs[0]
+    if "tensor(float16)" not in result.types or fact(node.outputs[0]).dtype != FLOAT or kind(node) == "Cast":
+        return []
+    formal = [schema.inputs[min(index, len(schema.inputs) - 1)] for index in range(len(node.inputs))]
+    settings = operators.SHAPE_OPERANDS.get(node.op_type, ())
+    floats = [
+        index
+        for index, value in enumerate(node.inputs)
+        if value and fact(value).dtype == FLOAT and index not in settings
+    ]
+    return floats if all("tensor(float16)" in formal[index].types for index in floats) else []
+
+
+def _in_half(work: Workspace) -> dict[ir.Node, list[int]]:
+    """The network, up to its last layers with weights. What follows decodes boxes, and is cheap."""
+    layers = [
+        node
+        for node in work.graph
+        if kind(node) in operators.WEIGHTED
+        and any(fact(value).depends == Depends.NOTHING for value in operands(node)[:2])
+    ]
+    network, kept = upstream(node.outputs[0] for node in layers), set(kept_in_float(work.model))
+    chosen = {}
+    for node in work.graph:
+        if node in network and fact(node.outputs[0]).depends == Depends.DATA and name_of(node) not in kept:
+            places = _half_operands(node)
+            if places and all(_fits(operand(node, index)) for index in places):
+                chosen[node] = places
+    return chosen
+
+
+def _fits(value: ir.Value) -> bool:
+    """Whether a weight survives rounding. Computed values were judged by `keep_float`."""
+    array = stored(value)
+    if array is None:
+        return True
+    peak = np.abs(array[np.isfinite(array)]).max(initial=0)
+    return bool(peak <= LARGEST_HALF and (peak == 0 or peak >= 2.0**-24))
+
+
+def _find_unwritten(work: Workspace) -> Iterator[Finding]:
+    if work.fp16 and work.targets.strongly_typed and not _has_half(work) and _in_half(work):
+        detail = "TensorRT 11 and TensorRT-RTX have no FP16 flag, and run each node in the type that the file gives it"
+        yield Finding("fp16", "the graph is in float", (detail,), fix="write_fp16")
+
+
+@rewrite(find=_find_unwritten, on_one_image=False, turns=(210,))
+def write_fp16(work: Workspace) -> None:
+    """Writes half precision into the graph, for strongly typed targets.
+
+    Inputs and outputs stay float, and so do the nodes that `keep_float` lists, the bodies of loops, and everything
+    after the last layer with weights.
+    """
+    work.fp16 = True
+    chosen = _in_half(work)
+    if not chosen:
+        return
+    work.in_float = work.finished().clone()
+    halves: dict[ir.Value, ir.Value] = {}
+
+    def halved(op: Builder, value: ir.Value) -> ir.Value:
+        if value not in halves:
+            array = stored(value)
+            halves[value] = op.cast(value, HALF) if array is None else op.const(array.astype(np.float16))
+        return halves[value]
+
+    def replacement(op: Builder, node: ir.Node) -> list[ir.Value] | None:
+        if node not in chosen:
+            return None
+        inputs = [
+            halved(op, value) if value and index in chosen[node] else value for index, value in enumerate(node.inputs)
+        ]
+        results = op.copy(node, inputs)
+        made.extend(zip(node.outputs, results))
+        halves.update(zip(node.outputs, results))
+        return [op.cast(new, fact(old).dtype or FLOAT) for old, new in zip(node.outputs, results)]
+
+    made: list[tuple[ir.Value, ir.Value]] = []
+    names = {value: value.name for node in chosen for value in node.outputs}
+    work.rewrite_each(replacement)
+    taken = {value.name for node in work.graph for value in node.outputs}
+    for old, new in made:
+        if names[old] not in taken:
+            new.name = names[old]
+    work.note(f"{len(chosen)} of {len(work.in_float.graph)} nodes now run in half precision")

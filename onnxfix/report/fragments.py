@@ -1,0 +1,109 @@
+"""Findings, verifications, explanations and interfaces as HTML, for Jupyter and for the report."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from onnxfix.diagnosis.explain import Cause, Explanation
+from onnxfix.findings import Finding, Findings, some_of
+from onnxfix.report.markup import Markup, joined, styled, table, tag
+from onnxfix.verification.outcome import Verification
+
+if TYPE_CHECKING:
+    from onnxfix.result import Result
+
+_MOODS = {"error": "bad", "failed": "bad", "passed": "good"}
+
+
+def mood(word: str) -> str:
+    return _MOODS.get(word, "doubt")
+
+
+def chip(word: str) -> Markup:
+    return tag(f"span.chip.{mood(word)}", word)
+
+
+def _nodes(names: Sequence[str]) -> Markup | None:
+    return tag("p", "at ", tag("code", some_of(names))) if names else None
+
+
+def of_finding(finding: Finding) -> Markup:
+    cure = [tag("b", "fix: "), finding.fix and tag("code", finding.fix), " ", finding.advice]
+    return tag(
+        f"div.card.{mood(finding.severity)}",
+        tag("p", chip(finding.severity), " ", tag("b", finding.code), " ", tag("code", finding.subject)),
+        [tag("p", detail) for detail in finding.details],
+        _nodes(finding.nodes),
+        tag("p", cure) if finding.fix or finding.advice else None,
+    )
+
+
+def of_findings(findings: Findings) -> Markup:
+    return joined(map(of_finding, findings)) if findings else tag("div.card.good", "no faults found")
+
+
+def of_verification(verification: Verification | None) -> Markup:
+    if verification is None:
+        return tag("div.card.doubt", "not verified")
+    rows = (
+        [level.name, chip(level.status), level.reason, tag("span.dim", level.library)] for level in verification.levels
+    )
+    return table(["level", "result", "what was done", "with"], rows)
+
+
+def _of_cause(cause: Cause) -> Markup:
+    return tag(
+        "div.card.bad",
+        tag("p", tag("b", cause.code), " ", cause.what),
+        tag("p.dim", tag("code", cause.line[:300])),
+        tag("p", tag("b", "why: "), cause.why),
+        _nodes(cause.nodes),
+        tag("pre", cause.command) if cause.command else None,
+        tag("p", cause.advice),
+    )
+
+
+def of_explanation(explanation: Explanation) -> Markup:
+    if not explanation.causes:
+        return tag("pre", explanation)
+    versions = tag("p.dim", f"the log comes from {explanation.target}") if explanation.target else None
+    return joined(
+        [
+            versions,
+            *map(_of_cause, explanation.causes),
+            *(tag("p.dim", f"not the cause: {text}") for text in explanation.noise),
+        ]
+    )
+
+
+def verdict(result: Result) -> Markup:
+    if result.problem:
+        return tag("div.card.bad", tag("b", "Failed: "), result.problem)
+    levels = result.verification.levels if result.verification is not None else ()
+    passed, skipped = ([level.name for level in levels if level.status == status] for status in ("passed", "not run"))
+    done = (
+        f"Applied {', '.join(step.name for step in result.recipe.passes)}. "
+        if result.changed
+        else "Nothing needed changing. "
+    )
+    proved = f"Passed: {', '.join(passed)}. " if passed else "Not verified. "
+    return tag(
+        f"div.card.{'good' if 'onnxruntime' in passed else 'doubt'}",
+        done,
+        tag("b", proved),
+        f"Not run: {', '.join(skipped)}." if skipped else None,
+    )
+
+
+def displayed(item: object) -> str:
+    if isinstance(item, Finding | Findings):
+        return styled(of_findings(Findings([item]) if isinstance(item, Finding) else item))
+    if isinstance(item, Verification):
+        return styled(of_verification(item))
+    if isinstance(item, Explanation):
+        return styled(of_explanation(item))
+    from onnxfix.report import page
+    from onnxfix.result import Result
+
+    return styled(page.summary(item) if isinstance(item, Result) else tag("pre", item))
