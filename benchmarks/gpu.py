@@ -13,7 +13,16 @@ import numpy as np
 RUNS, ROUNDS = 100, 5
 
 
-def _build(model, fp16):
+def _build_group(jobs):
+    """One timing cache serves the group, so that equal layers get equal tactics however busy the GPU is."""
+    cache, engines = b"", []
+    for model, fp16 in jobs:
+        engine, cache = _build(model, fp16, cache)
+        engines.append(engine)
+    return engines
+
+
+def _build(model, fp16, cache):
     import tensorrt as trt
 
     logger = trt.Logger(trt.Logger.ERROR)
@@ -25,21 +34,25 @@ def _build(model, fp16):
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, 3 << 30)
     if fp16:
         config.set_flag(trt.BuilderFlag.FP16)
+    config.set_timing_cache(timings := config.create_timing_cache(cache), False)
     engine = parser.parse(model) and builder.build_serialized_network(network, config)
-    return bytes(engine) if engine else None
+    return bytes(engine) if engine else None, bytes(timings.serialize())
 
 
 def build_all(models, workers=14):
-    """From {name: (ModelProto with fixed input shapes, fp16)} to {name: engine}. Failures are reported and left out."""
+    """From {(*group, name): (ModelProto with fixed shapes, fp16)} to engines. Failures are reported and left out."""
     context = multiprocessing.get_context("spawn")
 
-    def apart(job):
+    def apart(group):
+        keys = [key for key in models if key[:-1] == group]
         with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
-            future = pool.submit(_build, job[0].SerializeToString(), job[1])
-            return None if future.exception() else future.result()
+            future = pool.submit(_build_group, [(models[key][0].SerializeToString(), models[key][1]) for key in keys])
+            return zip(keys, [None] * len(keys) if future.exception() else future.result())
 
     with concurrent.futures.ThreadPoolExecutor(workers) as threads:
-        engines = dict(zip(models, threads.map(apart, models.values())))
+        engines = dict(
+            pair for built in threads.map(apart, dict.fromkeys(key[:-1] for key in models)) for pair in built
+        )
     for name in (name for name, engine in engines.items() if engine is None):
         print("did not build:", name, file=sys.stderr)
     return {name: engine for name, engine in engines.items() if engine}

@@ -107,7 +107,7 @@ def test_symmetric_int8_stays():
     assert is_left_alone(model_of("q = QuantizeLinear(x, t, z0)  y = DequantizeLinear(q, t, z0)"), "dequantize")
 
 
-def test_large_weights_stay_small():
+def large_quantised_layer():
     model = parse(
         "m (float[1,512] x) => (float[1,512] y) <float s = {0.01}, uint8 z = {100}> { w = "
         "DequantizeLinear(q, s, z)\n y = MatMul(x, w) }"
@@ -115,6 +115,11 @@ def test_large_weights_stay_small():
     model.graph.initializer.append(
         onnx.numpy_helper.from_array(np.random.default_rng(0).integers(0, 256, (512, 512), np.uint8), "q")
     )
+    return model
+
+
+def test_large_weights_stay_small():
+    model = large_quantised_layer()
     result = onnxfix.fix(model)
     assert result.ok and result.verification["build"].status == "passed"
     assert result.model.ByteSize() < 1.1 * model.ByteSize()

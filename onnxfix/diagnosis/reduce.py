@@ -67,7 +67,7 @@ class Reduction(Displayed):
         save.save(self._model, path)
         if self.failure.step in ("run", "match"):
             with save.writing(Path(f"{path}.npz")) as file:
-                np.savez(file, allow_pickle=False, **self.inputs)
+                np.savez(file, **self.inputs)  # type: ignore[arg-type]
 
     def __str__(self) -> str:
         ending = "" if self.is_minimal else "; time ran out before it was minimal (--budget)"

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from onnxfix.analysis.facts import show_sizes
 from onnxfix.analysis.outline import Box, Outline
+from onnxfix.findings import some_of
 from onnxfix.report.markup import Markup, tag
 from onnxfix.report.svg import Card, draw
 

@@ -1,0 +1,123 @@
+"""Real engines, run and compared with onnxruntime through onnxfix's own verification.
+
+They need a GPU and the tensorrt package. Those on exported models also need ONNXFIX_MODELS, a folder that holds
+`<name>.onnx` with its inputs `<name>.<frame>.npz`; docs/verification.md describes the models.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from support import CASES, DETECTOR, ROOT, case, parse
+from test_onnxruntime_operators import large_quantised_layer
+
+import onnxfix
+from onnxfix.verification.builders import find_installed
+
+# Some plugins call libraries that a small installation lacks.
+QUICK = onnxfix.EngineOptions(optimization_level=0, tactic_sources=["none"], timeout=400, retry_seconds=0)
+OPTIONS = {
+    "io_nhwc_input": {"target": "deepstream-6.4"},
+    "io_second_input_sizes": {"target": "deepstream-6.4", "set_input": {"target_sizes": [480, 640]}},
+    "old_slice_gather": {"target": "trt-5.0"},
+    "plugin_batch_tile": {"target": "trt-7.0"},
+    **{name: {"target": "trt-7.2"} for name in ("scatter_slice_assign", "dtype_double_io")},
+    "shape_pad_chain": {"target": "trt-8.0"},
+    **{
+        name: {"target": "trt-8.4"}
+        for name in ("roialign_adaptive", "old_roialign", "old_gridsample", "dtype_bool_gather")
+    },
+    **{name: {"target": "trt-8.5"} for name in ("topk_k_from_shape", "old_layernorm")},
+    **{
+        name: {"precision": "fp16", "target": "trt-8.6"}
+        for name in ("fp16_layernorm_pow", "fp16_mask_constant", "fp16_nms_class_offsets")
+    },
+    **{
+        name: {"batch": 4}
+        for name in ("dds_nms_flat_rows", "batch_reshape_const", "if_squeeze_batch", "dds_nonzero_keypoints")
+    },
+}
+
+
+@pytest.fixture(autouse=True)
+def needs_gpu():
+    installed = find_installed(QUICK)
+    if installed.gpu_problem or not installed.library.startswith("tensorrt ") or installed.target is None:
+        pytest.skip(f"needs a GPU and the tensorrt package ({installed.gpu_problem or installed.problem})")
+
+
+def exported(name):
+    path = Path(os.environ.get("ONNXFIX_MODELS", "")) / f"{name}.onnx"
+    if not path.exists():
+        pytest.skip(f"needs {path.name} in ONNXFIX_MODELS")
+    return path, sorted(path.parent.glob(f"{name}.*.npz"))
+
+
+def assert_engine_matches(model, **options):
+    result = onnxfix.fix(model, engine=QUICK, **options)
+    print(result.verification)
+    assert result.ok and result.verification["engine"].status == "passed", result.problem
+    return result.verification["engine"]
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("name", ["pose_nms", "yolo_seg_nms"])
+def test_exported_detector(name, precision):
+    path, frames = exported(name)
+    counts = (
+        assert_engine_matches(path, target="deepstream-6.4", batch=2, precision=precision, inputs=frames).figures[
+            "counts"
+        ]
+        or None
+    )
+    assert counts is None or (counts[0] <= 1 and counts[-1] > 20)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("crowd_detr", {"batch": 4, "also": ["replace_scatternd"]}), ("ssdlite", {"batch": 2})]
+)
+def test_exported_model(name, options):
+    path, frames = exported(name)
+    assert_engine_matches(path, target="deepstream-6.4", inputs=frames, **options)
+
+
+@pytest.mark.parametrize("name", ["pose_nms", "yolo_seg_nms"])
+def test_the_original_fails_on_an_empty_frame(name):
+    path, frames = exported(name)
+    level = onnxfix.verify(path, path, batch=1, inputs=frames, engine=QUICK)["engine"]
+    print(level)
+    assert level.status == "failed" and [cause.fix for cause in onnxfix.explain(level.reason).causes] == ["guard_empty"]
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in CASES.glob("*.onnxtxt")))
+def test_small_case(name):
+    assert_engine_matches(case(name), **OPTIONS.get(name, {}))
+
+
+@pytest.mark.parametrize("name", ["efficient_nms", "batched_nms", "batched_nms_pixels"])
+def test_the_numpy_reference_matches_the_real_plugin(name):
+    assert_engine_matches(case(name), target="trt-8.6")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"precision": "fp16"}, {"nms": "exact"}, {"nms": "native"}, {"nms": "plugin"}], ids=str
+)
+def test_the_example(options):
+    assert_engine_matches(DETECTOR, target="deepstream-6.4", batch=2, inputs=ROOT / "examples/frames", **options)
+
+
+def test_values_that_go_wrong_without_a_word_are_caught_and_reduced():
+    model = case("scatter_nd_add")
+    if onnxfix.verify(model, model, engine=QUICK)["engine"].status != "failed":
+        pytest.skip("this release does not ignore the reduction")
+    assert [node.split()[0] for node in onnxfix.reduce(model, engine=QUICK).nodes] == ["ScatterND"]
+
+
+def test_nodes_kept_in_float():
+    model = parse("""m (float[1,2] x) => (float[1,2] y) <float[2,2] up = {900, 0, 0, 900}, float down = {1e-4}> {
+        a = MatMul(x, up)  b = MatMul(a, up)  y = Mul(b, down) }""")
+    assert_engine_matches(model, target="trt-8.6", precision="fp16")
+
+
+def test_large_quantised_weights():
+    assert_engine_matches(large_quantised_layer(), target="trt-8.6")
