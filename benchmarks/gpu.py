@@ -15,28 +15,26 @@ RUNS, ROUNDS = 100, 5
 
 def _build_group(jobs):
     """One timing cache serves the group, so that equal layers get equal tactics however busy the GPU is."""
-    cache, engines = b"", []
-    for model, fp16 in jobs:
-        engine, cache = _build(model, fp16, cache)
-        engines.append(engine)
-    return engines
-
-
-def _build(model, fp16, cache):
     import tensorrt as trt
 
     logger = trt.Logger(trt.Logger.ERROR)
     trt.init_libnvinfer_plugins(logger, "")
     builder = trt.Builder(logger)
+    first = builder.create_builder_config()
+    cache = first.create_timing_cache(b"")
+    return [_build(trt, builder, logger, cache, *job) for job in jobs]
+
+
+def _build(trt, builder, logger, cache, model, fp16):
     network = builder.create_network(1 if trt.__version__.startswith("8") else 0)
     parser, config = trt.OnnxParser(network, logger), builder.create_builder_config()
     config.set_tactic_sources(0)
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, 3 << 30)
     if fp16:
         config.set_flag(trt.BuilderFlag.FP16)
-    config.set_timing_cache(timings := config.create_timing_cache(cache), False)
+    config.set_timing_cache(cache, False)
     engine = parser.parse(model) and builder.build_serialized_network(network, config)
-    return bytes(engine) if engine else None, bytes(timings.serialize())
+    return bytes(engine) if engine else None
 
 
 def build_all(models, workers=14):
@@ -71,6 +69,9 @@ class Engine:
             ctypes.CDLL("libcuda.so.1"),
         )
         self.runner.activate()
+
+    def __del__(self):
+        self.runner.deactivate()
 
     def load(self, feed):
         """Run once, which leaves every buffer bound, and give the outputs."""

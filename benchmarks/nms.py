@@ -9,6 +9,7 @@ import sys
 import gpu
 import numpy as np
 import onnx.parser
+import onnxruntime
 
 import onnxfix
 
@@ -71,15 +72,15 @@ def models():
 def measure(built):
     for classes, batch in dict.fromkeys(key[:2] for key in built):
         engines = {key[2]: gpu.Engine(engine) for key, engine in built.items() if key[:2] == (classes, batch)}
+        reference = onnxruntime.InferenceSession(exported(classes).SerializeToString())
         for name, objects in FRAMES.items():
-            outputs = [engine.load(frame(objects, classes, batch)) for engine in engines.values()]
-            agree = all(
-                np.allclose(item["s"].ravel(), outputs[0]["s"].ravel()) and not item.get("truncated", np.zeros(1)).any()
-                for item in outputs
-            )
-            gpu.report(
-                f"{classes} classes, batch {batch}, {name}, {'equal' if agree else 'DIFFERENT'}:", engines, engines
-            )
+            feed = frame(objects, classes, batch)
+            want = reference.run(["s"], {key: array[:1] for key, array in feed.items()})[0]
+            for label, engine in engines.items():
+                got = engine.load(feed)
+                if not np.allclose(got["s"].ravel()[: len(want)], want) or got.get("truncated", np.zeros(1)).any():
+                    print(f"{label} differs from onnxruntime; truncated: {got.get('truncated')}")
+            gpu.report(f"{classes} classes, batch {batch}, {name}:", engines, engines)
         if "--layers" in sys.argv:
             print({name: engine.layer_times() for name, engine in engines.items()})
 

@@ -86,14 +86,15 @@ class Prover:
         work, pairing = self._work, self._pair()
         _check_valid(pairing.original, pairing.fixed)
         groups = numeric.make_samples(pairing, self._inputs)
-        job = self.engine_job = engine_job(work, pairing, groups)
+        job = engine_job(work, pairing, groups)
         if work.in_float is not None:
             # The rewrites are held to float's tolerance, and the rounding is judged apart.
             pairing.fixed = work.in_float.clone()
             Analysis(pairing.fixed, pairing.fixed_layout)
-            self.engine_job = replace(job, reference=pairing.fixed)
+            job = replace(job, reference=pairing.fixed)
         tolerance = Tolerance(work.allowed_error, work.allowed_error) if work.allowed_error else SAME_RUNTIME
         levels = [numeric.compare_in_onnxruntime(pairing, groups, tolerance)]
+        job = self.engine_job = replace(job, feeds=numeric.feeds_for_fixed(pairing, groups) or job.feeds)
         if work.fp16 and levels[0].status != "failed":
             self._progress("comparing in emulated half precision")
             rounded = half.emulated(job.model, work.targets.before("11.0"))

@@ -108,8 +108,9 @@ def test_the_example(options):
 
 def test_values_that_go_wrong_without_a_word_are_caught_and_reduced():
     model = case("scatter_nd_add")
-    if onnxfix.verify(model, model, engine=QUICK)["engine"].status != "failed":
+    if not find_installed(QUICK).target.before("10.0"):
         pytest.skip("this release does not ignore the reduction")
+    assert onnxfix.verify(model, model, engine=QUICK)["engine"].status == "failed"
     assert [node.split()[0] for node in onnxfix.reduce(model, engine=QUICK).nodes] == ["ScatterND"]
 
 

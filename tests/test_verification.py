@@ -6,8 +6,11 @@ import pytest
 from support import DETECTOR, NO_BUILD, ROOT, case, fixed, parse
 
 import onnxfix
+from onnxfix.job import Job
+from onnxfix.targets import resolve
 from onnxfix.verification.compare import Mismatch
 from onnxfix.verification.engine_compare import compare_engine_outputs
+from onnxfix.verification.referee import Referee
 
 CONSTANTS = """int64[20] swapped = {1,0,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19}, int32 one = {1}, float zero =
     {0},
@@ -101,6 +104,21 @@ def test_an_engine_s_detections_are_compared_as_sets():
     ]:
         with pytest.raises(Mismatch):
             compare_engine_outputs(want | wrong, want, fp16, selects)
+
+
+def test_a_frame_is_set_aside_only_where_ties_decide():
+    model = parse(
+        "m (float[1,4] x) => (float[1,1] best, int64[1,1] place) <int64[1] k = {1}> { best, place = TopK(x, k) }"
+    )
+    referee, other = (
+        Referee(Job(model, resolve(None)).work.model, fp16=False),
+        {"best": np.float32([[5]]), "place": np.int64([[3]])},
+    )
+    referee.judge("a tie", {"x": np.float32([[5, 1, 1, 5]])}, other)
+    with pytest.raises(onnxfix.OnnxFixError, match="only 0 frames"):
+        referee.summary("match")
+    with pytest.raises(Mismatch, match="on no tie"):
+        referee.judge("no tie", {"x": np.float32([[5, 1, 1, 4]])}, other)
 
 
 def test_outputs_must_keep_their_order():

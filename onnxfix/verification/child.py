@@ -15,6 +15,7 @@ from pathlib import Path
 from onnxfix.errors import InputError
 
 _STEPS = {"import": "loading", "parse": "parsing", "build": "building", "load": "loading the engine", "run": "running"}
+_NODE_DUMP = re.compile(r"--- (Begin|End) node|: input: ")
 _TICK_SECONDS = 0.5
 _MOST_ERRORS, _LONGEST_CAUSE = 4, 1200
 
@@ -62,7 +63,9 @@ def run(
 def failure(ending: str, step: str, log: str, exception: str = "") -> str:
     lines = (re.sub(r"\x1b\[[0-9;]*m", "", line) for line in log.splitlines())
     errors = dict.fromkeys(
-        re.sub(r"^.*?\[[E!]\] (\[TRT\] )?", "", line).strip() for line in lines if re.search(r"\[E\]|rror", line)
+        re.sub(r"^.*?\[[E!]\] (\[TRT\] )?", "", line).strip()
+        for line in lines
+        if re.search(r"\[[E!]\]|rror", line) and not _NODE_DUMP.search(line)
     )
     cause = " ".join(list(errors)[:_MOST_ERRORS]) or exception
     return f"TensorRT {ending or 'failed'} while {doing(step)}" + (f": {cause[:_LONGEST_CAUSE]}" if cause else "")

@@ -22,9 +22,10 @@ from onnxfix.targets import Targets
 from onnxfix.verification import divergence
 from onnxfix.verification.builders import Installed, find_installed, run_job
 from onnxfix.verification.compare import Mismatch
-from onnxfix.verification.engine_compare import HALF, SINGLE, compare_engine_outputs, ranks_rows
+from onnxfix.verification.engine_compare import HALF, SINGLE
 from onnxfix.verification.engine_options import EngineOptions
 from onnxfix.verification.outcome import Level
+from onnxfix.verification.referee import Referee
 from onnxfix.verification.runner import Runner
 
 _MOST_PROBES = 200
@@ -141,25 +142,25 @@ def _engine_level(
         return Level("engine", "failed", where + result["error"], library, {"step": "run"})
     names = [name_of(value) for value in job.model.graph.outputs]
     figures: dict[str, Any] = {"latency_ms": result["latency_ms"], "batches": len(job.feeds)}
-    counts: set[int] = set()
     try:
-        reference = Runner(job.reference or job.model, names)
-        for index, (label, feed) in enumerate(job.feeds):
-            got = _outputs(folder, index, names)
-            try:
-                compare_engine_outputs(got, reference(feed), job.fp16, ranks_rows(job.model))
-            except Mismatch as mismatch:
-                culprit = _first_divergence(replace(job, feeds=[(label, feed)]), options) if job.locates else ""
-                return Level(
-                    "engine", "failed", f"on {label}: {mismatch}{culprit}", library, figures | {"step": "match"}
-                )
-            counts.update(int(count) for name in names if name.endswith("_count") for count in got[name].flat)
+        referee = Referee(job.reference or job.model, job.fp16)
+        for index, pair in enumerate(job.feeds):
+            referee.judge(*pair, _outputs(folder, index, names))
+        reason = referee.summary(f"equal onnxruntime's in {'FP16' if job.fp16 else 'FP32'}")
+    except Mismatch as mismatch:
+        failing = [pair for pair in job.feeds if str(mismatch).startswith(f"on {pair[0]}:")]
+        culprit = _first_divergence(replace(job, feeds=failing[:1]), options) if job.locates and failing else ""
+        return Level("engine", "failed", f"{mismatch}{culprit}", library, figures | {"step": "match"})
     except RunError as error:
-        return Level("engine", "not run", f"onnxruntime gives nothing to compare with: {error}", library, figures)
-    reason = f"{len(job.feeds)} batches equal onnxruntime's in {'FP16' if job.fp16 else 'FP32'}"
-    reason += f", with counts of {', '.join(map(str, sorted(counts)))}" if counts else ""
+        return Level("engine", "not run", f"nothing to compare with: {error}", library, figures)
     reason += f"; {result['latency_ms']:.2f} ms a batch, copies included"
-    return Level("engine", "passed", reason, library, figures | {"counts": sorted(counts)})
+    return Level(
+        "engine",
+        "passed",
+        reason,
+        library,
+        figures | {"counts": sorted(referee.counts), "undecided": referee.undecided},
+    )
 
 
 def _first_divergence(job: EngineJob, options: EngineOptions) -> str:

@@ -25,26 +25,25 @@ def ranks_rows(model: ir.Model) -> bool:
 
 def compare_engine_outputs(got: Feed, want: Feed, fp16: bool, selects: bool) -> None:
     """`selects` says that the model ranks its rows, so that ties and near-ties may come in any order."""
-    tolerance = HALF if fp16 else SINGLE
+    for name, expected in want.items():
+        if got[name].shape != expected.shape:
+            raise Mismatch(f"'{name}' has shape {list(got[name].shape)}, not {list(expected.shape)}")
     try:
         for name, expected in want.items():
-            if got[name].shape != expected.shape:
-                raise Mismatch(f"'{name}' has shape {list(got[name].shape)}, not {list(expected.shape)}")
-            require_equal(name, got[name], expected, tolerance)
+            require_equal(name, got[name], expected, HALF if fp16 else SINGLE)
     except Mismatch:
-        if not selects or any(got[name].shape != want[name].shape or not want[name].ndim for name in want):
+        if not selects or any(not array.ndim for array in want.values()):
             raise
-        if len({len(array) for array in want.values()}) > 1:  # one image, and rows without a batch axis
-            got, want = (
-                {name: array if len(array) == 1 else array[None] for name, array in side.items()}
-                for side in (got, want)
-            )
-        for image in range(len(next(iter(want.values())))):
-            _compare_as_sets(
-                {name: array[image] for name, array in got.items()},
-                {name: array[image] for name, array in want.items()},
-                fp16,
-            )
+        for mine, theirs in zip(images_of(got), images_of(want)):
+            _compare_as_sets({name: mine[name][0] for name in want}, {name: theirs[name][0] for name in want}, fp16)
+
+
+def images_of(outputs: Feed) -> list[Feed]:
+    """Each image's outputs, with a batch axis of 1."""
+    lengths = {array.shape[:1] for array in outputs.values()}
+    if len(lengths) > 1 or lengths == {()}:  # one image, and rows without a batch axis
+        return [{name: array if array.shape[:1] == (1,) else array[None] for name, array in outputs.items()}]
+    return [{name: array[image : image + 1] for name, array in outputs.items()} for image in range(lengths.pop()[0])]
 
 
 def _compare_as_sets(got: Feed, want: Feed, fp16: bool) -> None:

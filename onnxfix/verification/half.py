@@ -16,8 +16,8 @@ from onnxfix.graph.retype import retype
 from onnxfix.graph.runtime import Feed, RunError
 from onnxfix.verification.compare import Mismatch
 from onnxfix.verification.divergence import tensors_in_turn
-from onnxfix.verification.engine_compare import compare_engine_outputs, ranks_rows
 from onnxfix.verification.outcome import Level
+from onnxfix.verification.referee import Referee
 from onnxfix.verification.runner import Runner
 
 _FLOAT, _HALF = ir.DataType.FLOAT, ir.DataType.FLOAT16
@@ -77,15 +77,13 @@ def compare_in_half(half: ir.Model, single: ir.Model, feeds: Sequence[tuple[str,
     """`half` is what `emulated` gives, and `single` the same model in float; both are analysed."""
     names, library = [name_of(value) for value in single.graph.outputs], runtime.library()
     try:
-        got, want = Runner(half, names), Runner(single, names)
+        run, referee = Runner(half, names), Referee(single, True)
         for label, feed in feeds:
-            try:
-                compare_engine_outputs(got(feed), want(feed), True, ranks_rows(single))
-            except Mismatch as mismatch:
-                advice = "the keep_float pass holds nodes in float"
-                return Level("half", "failed", f"on {label}: {mismatch}; {advice}", library)
+            referee.judge(label, feed, run(feed))
+        return Level(
+            "half", "passed", referee.summary("stay close with each tensor rounded to half precision"), library
+        )
+    except Mismatch as mismatch:
+        return Level("half", "failed", f"{mismatch}; the keep_float pass holds nodes in float", library)
     except RunError as error:
         return Level("half", "not run", str(error), library)
-    return Level(
-        "half", "passed", f"{len(feeds)} batches stay close with each tensor rounded to half precision", library
-    )

@@ -110,10 +110,10 @@ def batches(group: Sequence[Sample], sizes: Sequence[int]) -> Iterator[list[Samp
 
 def feeds_for_fixed(pairing: Pairing, groups: list[list[Sample]]) -> list[tuple[str, Feed]]:
     """Some batches, each with what to call it. The user's own samples come first."""
-    every = (batch for group in groups[::-1] for batch in batches(group[::-1], pairing.batch_sizes))
+    every = (batch for group in groups[::-1] if group for batch in batches(group[::-1], pairing.batch_sizes))
     return [
         (
-            ", ".join(dict.fromkeys(sample.label for sample in batch)),
+            ", ".join(sample.label for sample in batch),
             pairing.for_fixed([sample.feed for sample in batch], {}),
         )
         for batch in itertools.islice(every, _MOST_BATCHES)
@@ -147,10 +147,11 @@ class Comparison:
         self._expected: dict[tuple[int, ...], tuple[Feed | None, int | None]] = {}
         self._count_only: Runner | None = None
 
-    def run(self, group: Sequence[Sample]) -> None:
+    def run(self, group: list[Sample]) -> None:
+        """Drops from the group the samples that the original cannot run, such as an index out of range."""
         pairing = self._pairing
         self._expected.clear()
-        group = [
+        group[:] = [
             sample
             for sample in group
             if self._expect([sample] * (1 if pairing.per_image else pairing.batch_sizes[0])) != (None, None)
@@ -301,13 +302,14 @@ def compare_in_onnxruntime(pairing: Pairing, groups: list[list[Sample]], toleran
     if any(kind(node) in operators.RANDOM for node in all_nodes(pairing.original.graph)):
         return Level("onnxruntime", "not run", "the model draws random numbers, so no two runs agree", library)
     try:
+        base = groups[0][0].feed
         plain = Comparison(pairing, counter, tally, tolerance, {})
         for group in groups:
             plain.run(group)
         del plain
         if counter.value is not None and (pairing.layout.size or 1) == pairing.sample_size:
             driver = Driver(pairing, counter)
-            driven = driver.groups(groups[0][0].feed, np.random.default_rng(1))
+            driven = driver.groups(base, np.random.default_rng(1))
             comparison = Comparison(pairing, counter, tally, tolerance, driver.inner, driver.scaled) if driven else None
             for feeds in driven if comparison else ():
                 assert comparison is not None

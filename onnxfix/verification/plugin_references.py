@@ -17,7 +17,12 @@ Settings = Mapping[str, Any]
 _EFFICIENT_CANDIDATES = 5000
 
 
+def _ordered(boxes: Array) -> Array:
+    return np.concatenate([np.minimum(boxes[..., :2], boxes[..., 2:]), np.maximum(boxes[..., :2], boxes[..., 2:])], -1)
+
+
 def _iou(a: Array, b: Array, extra: float = 0) -> Any:
+    a, b = _ordered(a), _ordered(b)
     sides = np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])
     sides = sides * (sides >= 0).all()
     both, areas = np.prod(sides + np.float32(extra)), [np.prod(box[2:] - box[:2] + np.float32(extra)) for box in (a, b)]
@@ -33,11 +38,7 @@ def _decoded(settings: Settings, boxes: Array, anchors: Array | None) -> Array:
     if anchors is not None:
         anchors = anchors[:, :, None]
     if not settings.get("box_coding", 0):
-        if anchors is None:
-            return np.concatenate(
-                [np.minimum(boxes[..., :2], boxes[..., 2:]), np.maximum(boxes[..., :2], boxes[..., 2:])], -1
-            )
-        return np.asarray(_decoded(settings, boxes, None) + _decoded(settings, anchors, None))
+        return boxes if anchors is None else _ordered(boxes) + _ordered(anchors)
     centre, size = boxes[..., :2], boxes[..., 2:]
     if anchors is not None:
         centre, size = centre * anchors[..., 2:] + anchors[..., :2], anchors[..., 2:] * np.exp(size)
@@ -85,7 +86,7 @@ def _class_by_class(boxes: Array, scores: Array, settings: Sequence[Any], extra:
     for image, table in enumerate(scores):
         found = []
         for label in (label for label in range(table.shape[1]) if label != background):
-            corners, kept = _decoded({}, boxes[image, :, label], None), list[int]()
+            corners, kept = boxes[image, :, label], list[int]()
             for box in np.argsort(-table[:, label], kind="stable")[: limit if limit > 0 else None]:
                 if table[box, label] <= np.float32(floor) or len(kept) == most:
                     break

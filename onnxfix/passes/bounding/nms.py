@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-import numpy as np
 import onnx_ir as ir
 
 from onnxfix.analysis import dims, shape_rules
@@ -22,6 +21,7 @@ from onnxfix.targets import MOST_TOP_K
 _USUAL_CANDIDATES = 1024
 _CANDIDATES_PER_RESULT = 3
 _MOST_PAIRS = 2**22  # for all classes' overlap matrices together, before they are merged into one
+_FAR = 1e4
 _TARGET_CANDIDATES = 5000  # what TensorRT's own NMS looks at
 
 
@@ -178,9 +178,12 @@ def _by_target(b: Bounder, node: ir.Node, problem: Problem) -> ir.Value:
     # The plugin limits an image's rows, not a class's, so it is asked for all of them; one more shows an overflow.
     rows = int(min(wanted, most + 1, classes * length))
     scores = problem.scores
-    if floor < 0:
-        scores = op.Max(scores, np.float32(-6e4))
-        floor = max(floor, -6e4)
+    if floor < 0 and form == "plugin":
+        note = "EfficientNMS_TRT takes no score of zero or less; a frame with such a candidate sets `truncated`"
+        b.flag(node, op.any(op.And(op.Greater(scores, floor), op.Not(op.Greater(scores, 0)))), note)
+        floor = 0
+    elif floor < -_FAR:  # the filler must stay clearly below the threshold, in half precision too
+        scores, floor = op.Where(op.Greater(scores, floor), op.Max(scores, -_FAR), -4 * _FAR), -2 * _FAR
     settings = {"form": form, "rows": rows, "limit": min(limit, length), "floor": float(floor)}
     settings |= {"threshold": float(threshold), "centred": int(problem.centred)}
     pairs, found = op.node(PADDED_NMS, [problem.boxes, scores], settings, 2, domain="onnxfix")

@@ -62,6 +62,23 @@ def _best(op: Builder, scores: ir.Value, count: int) -> list[ir.Value]:
     return [best, op.minimum(indices, op.dim(length - 1))]
 
 
+def _best_of_many(op: Builder, scores: ir.Value, count: int) -> list[ir.Value]:
+    """The best entries lie in the groups with the best maxima, and two short TopKs beat a long one. Ties may move."""
+    lists, length = shape(scores)
+    if not isinstance(length, int) or length < 16 * count:
+        return _best(op, scores, count)
+    width = round((length / count) ** 0.5)
+    groups = -(-length // width)
+    table = op.reshape(op.fit(scores, 1, groups * width, _FLOOR), [lists, groups, width])
+    leaders = op.top_k(op.reduce("ReduceMax", table, [2]), count)[1]
+    members = op.gather(
+        op.reshape(table, [lists * groups, width]), op.Add(leaders, op.Mul(op.iota(lists, 0, 2), groups))
+    )
+    best, places = op.top_k(op.reshape(members, [lists, count * width]), count)
+    group = op.GatherElements(leaders, op.Div(places, width), axis=1)
+    return [best, op.minimum(op.Add(op.Mul(group, width), op.remainder(places, width)), length - 1)]
+
+
 def _as_lists(op: Builder, problem: Problem) -> tuple[ir.Value, ir.Value, ir.Value]:
     """One row of scores for each image and class, with the image and the class of each row."""
     images, classes, length = shape(problem.scores)
@@ -113,7 +130,7 @@ def across_classes(op: Builder, problem: Problem, candidates: int, rounds: int) 
     rows = op.reshape(op.transpose(problem.scores, [0, 2, 1]), [images * length, classes])
     pairs = op.gather(rows, op.Add(shortlist[1], op.Mul(image, op.dim(length))))
     pairs = op.Min(pairs, op.unsqueeze(shortlist[0], 2))  # a shortlist longer than the boxes ends in repeats
-    best, chosen = _best(op, op.reshape(pairs, [images, few * classes]), candidates)
+    best, chosen = _best_of_many(op, op.reshape(pairs, [images, few * classes]), candidates)
     label = op.remainder(chosen, op.dim(classes))
     box = op.GatherElements(shortlist[1], op.Div(chosen, op.dim(classes)), axis=1)
 

@@ -57,11 +57,7 @@ def _plugin(op: Builder, node: ir.Node) -> list[ir.Value]:
 
     def just_above(name: str) -> float:
         """ONNX compares strictly, and the plugin does not."""
-        return float(
-            max(np.nextafter(np.float32(attribute(node, name)), np.float32(np.inf)), np.float32(1e-37))
-            if attribute(node, name) >= 0
-            else attribute(node, name)
-        )
+        return float(max(np.nextafter(np.float32(attribute(node, name)), np.float32(np.inf)), np.float32(1e-37)))
 
     settings = {
         "score_threshold": just_above("floor"),

@@ -86,8 +86,8 @@ def _efficient_nms(op: Builder, node: ir.Node) -> list[ir.Value]:
             scale = op.slice(anchors, 2, 2, 2)
             centre, size = op.Add(op.Mul(centre, scale), op.slice(anchors, 2, 0, 2)), op.Mul(scale, op.Exp(size))
         boxes = op.concat([op.Sub(centre, op.Mul(size, 0.5)), op.Add(centre, op.Mul(size, 0.5))], 2)
-    else:
-        boxes = _corners(op, boxes) if anchors is None else op.Add(_corners(op, boxes), _corners(op, anchors))
+    elif anchors is not None:
+        boxes = op.Add(_corners(op, boxes), _corners(op, anchors))
     boxes, scores = op.reshape(op.expand(boxes, [length, classes, 4]), [length * classes, 4]), op.flatten(scores)
     labels = op.flatten(op.expand(op.iota(classes, 1, 2), [length, classes]))
     # The plugin keeps a score, and suppresses an overlap, that equals its threshold; ONNX does neither.

@@ -43,7 +43,13 @@ def _real(
     weights, known_factor, known_shift = stored(x), stored(factor), stored(shift)
     if weights is None or known_factor is None or known_shift is None:
         return op.Mul(op.Sub(op.cast(x, FLOAT), shift), factor)
-    if weights.size <= _LARGEST_FLOAT_WEIGHT or dtype(x) not in (_INT8, _UINT8) or op.targets.before("8.6"):
+    # TensorRT folds a convolution's kernel only if the convolution's input is quantised too.
+    if (
+        weights.ndim != 2
+        or weights.size <= _LARGEST_FLOAT_WEIGHT
+        or dtype(x) not in (_INT8, _UINT8)
+        or op.targets.before("8.6")
+    ):
         return op.const((weights.astype(np.float32) - known_shift) * known_factor)
     # As floats they would take four times the room, so they stay int8, in the one form that TensorRT reads.
     middle = 0 if dtype(x) == _INT8 else 128
@@ -88,6 +94,11 @@ def _pair_fault(node: ir.Node, targets: Targets) -> str | None:
 def _refusal(node: ir.Node, targets: Targets) -> str | None:
     quantiser = node if node.op_type == "QuantizeLinear" else operand(node).producer()
     if quantiser is None or kind(quantiser) == "Constant":
+        layers = (
+            user for user, index in node.outputs[0].uses() if index == 1 and kind(user) in ("Conv", "ConvTranspose")
+        )
+        if any(kind(operand(layer).producer() or layer) != "DequantizeLinear" for layer in layers):
+            return "TensorRT takes a quantised kernel only where the convolution's input is quantised too"
         return _pair_fault(node, targets)
     readers = quantiser.outputs[0].consumers()
     if kind(quantiser) != "QuantizeLinear" or any(kind(reader) != "DequantizeLinear" for reader in readers):
