@@ -4,6 +4,7 @@ import concurrent.futures
 import ctypes
 import json
 import multiprocessing
+import os
 import statistics
 import sys
 import time
@@ -32,6 +33,8 @@ def _build(trt, builder, logger, cache, model, fp16):
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, 3 << 30)
     if fp16:
         config.set_flag(trt.BuilderFlag.FP16)
+    config.add_optimization_profile(builder.create_optimization_profile())  # data-dependent sizes need one
+    config.builder_optimization_level = int(os.environ.get("OPTIMIZATION_LEVEL", 3))
     config.set_timing_cache(cache, False)
     engine = parser.parse(model) and builder.build_serialized_network(network, config)
     return bytes(engine) if engine else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -53,6 +54,8 @@ class Analysis:
 
     def __init__(self, model: ir.Model, layout: Layout) -> None:
         self.versions = {**model.opset_imports, "": opset_of(model)}
+        self.answers: dict[object, Any] = {}
+        """For others to keep what holds as long as this analysis does."""
         self.batch: Dim = layout.size or 1
         self._annotate_inputs(model.graph, layout)
         self.graph(model.graph)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -63,7 +65,11 @@ for _command, _example in _EXAMPLES.items():
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # A graph is millions of linked objects, which the collector would walk again and again, and once more at exit.
+        gc.set_threshold(1_000_000, 10, 1000)
+        atexit.register(gc.freeze)
     # As an exception, a termination unwinds like Ctrl-C: children are stopped and temporary files removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -8,6 +8,8 @@ from typing import Any
 
 import onnx_ir as ir
 
+_WITH_BODIES = frozenset(("If", "Loop", "Scan", "SequenceMap"))
+
 
 def kind(node: ir.Node) -> str:
     """The operator's name, qualified by its domain unless that is the standard one."""
@@ -53,6 +55,8 @@ def is_used(value: ir.Value) -> bool:
 
 
 def subgraphs(node: ir.Node) -> list[ir.Graph]:
+    if node.op_type not in _WITH_BODIES and not node.domain:
+        return []
     return [item.value for item in node.attributes.values() if item.type == ir.AttributeType.GRAPH]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from onnxfix.analysis import origins
 from onnxfix.analysis.batch_probe import examine_batch
-from onnxfix.analysis.batch_trace import leads_with_batch
+from onnxfix.analysis.batch_trace import Verdict, leads_with_batch
 from onnxfix.analysis.facts import show_shape
 from onnxfix.analysis.layout import read_layout
 from onnxfix.errors import InputError
@@ -20,13 +20,17 @@ from onnxfix.passes.registry import rewrite
 from onnxfix.passes.workspace import Workspace
 
 
+def _examined(work: Workspace) -> tuple[Verdict, set[str]]:
+    return examine_batch(work.model, work.layout)
+
+
 def _find(work: Workspace) -> Iterator[Finding]:
     deepstream, symbolic = work.targets.deepstream, work.layout.size is None
     if work.wanted_layout or work.batch_is_sound or work.batch_is_pinned or not work.layout.axes:
         return
     if not (symbolic or deepstream) or origins.births(work.graph):
         return
-    verdict, strays = examine_batch(work.model, work.layout)
+    verdict, strays = work.remembered(_examined)
     nodes = (name_of(verdict.node),) if verdict.node else ()
     if verdict.state == "mixed" and verdict.node is not None:
         detail = f"{describe(verdict.node)} combines the images of a batch, so each one's result depends on the others"
@@ -151,7 +155,9 @@ def _rebatch(work: Workspace, size: int | None) -> None:
 def _works_as_it_is(work: Workspace) -> bool:
     if work.batch_is_sound and work.layout.size is None:
         return all(leads_with_batch(value, work.analysis.batch) for value in work.graph.outputs)
-    verdict, strays = examine_batch(work.model, work.layout, probe=work.layout.size is None)
+    verdict, strays = (
+        work.remembered(_examined) if work.layout.size is None else examine_batch(work.model, work.layout, probe=False)
+    )
     if verdict.state == "mixed" and verdict.node is not None and not work.per_image and work.layout.size != 1:
         raise schedule.mixing_error(verdict.node)
     return verdict.state == "apart" and not strays

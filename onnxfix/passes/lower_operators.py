@@ -67,13 +67,17 @@ def _pass_for(node: ir.Node) -> str:
     return "resolve_sequences" if touches_sequence else "lower_operators"
 
 
+def _all_faults(work: Workspace) -> list[tuple[ir.Node, tuple[str, str]]]:
+    return [(node, fault) for node in all_nodes(work.graph) if (fault := _fault(node, work.targets))]
+
+
 def finder(name: str) -> Callable[[Workspace], Iterator[Finding]]:
     """Finds the faults that belong to one of the passes that lower nodes."""
 
     def find(work: Workspace) -> Iterator[Finding]:
         faults: dict[tuple[str, str, str, bool], list[str]] = {}
-        for node in all_nodes(work.graph):
-            if _pass_for(node) == name and (fault := _fault(node, work.targets)):
+        for node, fault in work.remembered(_all_faults):
+            if _pass_for(node) == name:
                 faults.setdefault((*fault, kind(node), _is_curable(node, work.targets)), []).append(name_of(node))
         for (code, reason, operator, curable), nodes in faults.items():
             advice = "" if curable else "onnxfix has no replacement; export without it, or load a plugin for it"
@@ -84,7 +88,7 @@ def finder(name: str) -> Callable[[Workspace], Iterator[Finding]]:
 
 
 def lower_faulty(work: Workspace, name: str, also: Callable[[ir.Node], bool] = lambda _: False) -> None:
-    table.lower_where(work, lambda node: also(node) or (_pass_for(node) == name and bool(_fault(node, work.targets))))
+    table.lower_where(work, lambda node: also(node) or (bool(_fault(node, work.targets)) and _pass_for(node) == name))
 
 
 @rewrite(find=finder("lower_operators"), turns=(70, 90, 120, 136))

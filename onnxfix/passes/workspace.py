@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import onnx_ir as ir
 from onnx_ir.passes.common import InlinePass, RemoveUnusedOpsetsPass
@@ -20,6 +21,7 @@ from onnxfix.graph.runtime import Feed
 from onnxfix.passes.builder import Builder, declare
 from onnxfix.targets import Targets
 
+_Answer = TypeVar("_Answer")
 Replacement = Callable[[Builder, ir.Node], "ir.Value | Sequence[ir.Value | None] | None"]
 
 
@@ -84,6 +86,14 @@ class Workspace:
                 if value.name and seen[value.name]:
                     value.name = self.names.claim(value.name)
                 seen[value.name] += 1
+
+    def remembered(self, compute: Callable[[Workspace], _Answer]) -> _Answer:
+        """What this function says of the graph, worked out once between two edits."""
+        answers = self.analysis.answers
+        if compute not in answers:
+            answers[compute] = compute(self)
+        answer: _Answer = answers[compute]
+        return answer
 
     def note(self, text: str) -> None:
         if text not in self.notes:

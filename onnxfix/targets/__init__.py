@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -56,7 +57,15 @@ class Targets:
         return any(target.deepstream for target in self.members)
 
     def before(self, release: str) -> bool:
-        return any(target.before(release) for target in self.members)
+        return self._oldest is not None and self._oldest < version(release)
+
+    @functools.cached_property
+    def _oldest(self) -> Version | None:
+        return min((target.tensorrt for target in self.members if target.tensorrt), default=None)
+
+    @functools.cached_property
+    def _lacking(self) -> dict[str, list[str]]:
+        return {}
 
     @property
     def strongly_typed(self) -> bool:
@@ -74,8 +83,7 @@ class Targets:
     def top_opset(self) -> int | None:
         """The highest that every member is known to read."""
         table = {version(release): top for release, top in catalogue.releases()["tensorrt"].items() if top}
-        oldest = min((target.tensorrt for target in self.members if target.tensorrt), default=None)
-        return max((top for release, top in table.items() if oldest and release <= oldest), default=None)
+        return max((top for release, top in table.items() if self._oldest and release <= self._oldest), default=None)
 
     def between(self, first: str, fixed: str) -> bool:
         return any(target.before(fixed) and not target.before(first) for target in self.members)
@@ -84,7 +92,9 @@ class Targets:
         return not self.lacking(operator)
 
     def lacking(self, operator: str) -> list[str]:
-        return [target.name for target in self.members if not target.has(operator)]
+        if operator not in self._lacking:
+            self._lacking[operator] = [target.name for target in self.members if not target.has(operator)]
+        return self._lacking[operator]
 
     def __str__(self) -> str:
         return ", ".join(self.names) or "TensorRT 8.6 to 11.1 and TensorRT-RTX"

@@ -18,6 +18,7 @@ class Support(NamedTuple):
     rtx: bool
 
 
+@functools.cache
 def version(text: str) -> Version:
     return tuple(int(part) for part in text.rstrip("?").split("."))
 
