@@ -45,7 +45,10 @@ def _find(work: Workspace) -> Iterator[Finding]:
     if born := origins.births(work.graph):
         lacking = sorted({node.op_type for node in born if not work.targets.has(node.op_type)})
         is_fatal = bool(lacking) or work.targets.before("8.5")
-        details = ["the engine must wait for the GPU to learn the size, and cannot be captured as a CUDA graph"]
+        details = [
+            "the engine must wait for the GPU to learn the size, and cannot be captured as a CUDA graph",
+            "TensorRT 8.6 has also stopped on such a model's first empty frame",
+        ]
         if is_fatal:
             details = ["sizes that depend on the data need TensorRT 8.5 or later, and TensorRT-RTX builds none"]
         yield Finding(

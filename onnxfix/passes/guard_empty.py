@@ -34,17 +34,18 @@ def _is_zero_without_entries(size: Dim) -> bool:
 
 def _count_behind(value: ir.Value) -> ir.Value | None:
     """The count that this divisor is, if it is one that can be zero: a length, or a sum over a mask."""
-    node, listed = value.producer(), sizes(value) or ()
-    if any(map(_is_zero_without_entries, listed)):
-        return value
-    if node is None:
-        return None
-    if kind(node) == "ReduceSum" and fact(operand(node)).bounds == (0, 1) and _is_mask(operand(node)):
-        return value
-    given = operands(node)[:1] if kind(node) in _CARRY_COUNTS else []
-    if kind(node) == "Mul":
-        given = [item for item, other in (operands(node), operands(node)[::-1]) if scalar(other)]
-    return _count_behind(given[0]) if given else None
+    while not any(map(_is_zero_without_entries, sizes(value) or ())):
+        if (node := value.producer()) is None:
+            return None
+        if kind(node) == "ReduceSum" and fact(operand(node)).bounds == (0, 1) and _is_mask(operand(node)):
+            break
+        given = operands(node)[:1] if kind(node) in _CARRY_COUNTS else []
+        if kind(node) == "Mul":
+            given = [item for item, other in (operands(node), operands(node)[::-1]) if scalar(other)]
+        if not given:
+            return None
+        value = given[0]
+    return value
 
 
 def _is_mask(value: ir.Value) -> bool:
