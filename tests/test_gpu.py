@@ -4,6 +4,7 @@ They need a GPU and the tensorrt package. Those on exported models also need ONN
 `<name>.onnx` with its inputs `<name>.<frame>.npz`; docs/verification.md describes the models.
 """
 
+import dataclasses
 import os
 from pathlib import Path
 
@@ -122,3 +123,10 @@ def test_nodes_kept_in_float():
 
 def test_large_quantised_weights():
     assert_engine_matches(large_quantised_layer(), target="trt-8.6")
+
+
+def test_a_timing_cache_is_written_and_read(tmp_path):
+    options = dataclasses.replace(QUICK, timing_cache=tmp_path / "cache", workspace=1024)
+    for _ in range(2):
+        assert onnxfix.fix(case("io_nhwc_input"), engine=options).verification["engine"].status == "passed"
+        assert (tmp_path / "cache").stat().st_size

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from support import (
     NO_BUILD,
-    assert_close,
+    assert_per_image,
     assert_same_results,
     case,
     fixed,
@@ -13,7 +13,6 @@ from support import (
     operators,
     parse,
     random_feed,
-    run,
 )
 
 import onnxfix
@@ -98,9 +97,7 @@ def test_quantised(body):
 
 def test_dynamic_quantisation_no_longer_couples_images():
     model = case("quant_dynamic_matmul")
-    result, feed = fixed(model), random_feed(model, open_size=3)
-    assert operators(result) <= {"MatMul", "Mul"}
-    assert_close(run(result, feed)["y"], run(model, feed)["y"], 0.01)
+    assert_per_image(model, fixed(model), [{"x": random_feed(model, seed)["x"] * (1 + 9 * seed)} for seed in range(3)])
 
 
 def test_symmetric_int8_stays():

@@ -121,6 +121,14 @@ def test_a_frame_is_set_aside_only_where_ties_decide():
         referee.judge("no tie", {"x": np.float32([[5, 1, 1, 4]])}, other)
 
 
+def test_half_precision_allows_few_outliers_and_no_overflow():
+    want = {"y": np.ones(2000, np.float32)}
+    compare_engine_outputs({"y": np.where(np.arange(2000) < 2, 1.2, 1)}, want, fp16=True, selects=False)
+    for count, value in ((3, 1.2), (1, 0), (1, np.nan)):
+        with pytest.raises(Mismatch):
+            compare_engine_outputs({"y": np.where(np.arange(2000) < count, value, 1)}, want, fp16=True, selects=False)
+
+
 def test_outputs_must_keep_their_order():
     model = fixed(DETECTOR)
     model.graph.output.append(onnx.ValueInfoProto.FromString(model.graph.output.pop(0).SerializeToString()))

@@ -65,6 +65,8 @@ def _integer_levels(value: ir.Value) -> int:
             if index == 1 and table and name.startswith(("Gather", "Scatter")):
                 lengths = table if name.endswith("ND") else [table[axis_of(node, 0)]]
                 levels = min(levels, *(max(int(dims.lower(size)), 1) for size in lengths))
+            elif node.op_type == "EmbedLayerNormalization" and index < 2:
+                levels = min(levels, int(dims.lower(shape(operand(node, 2 + 2 * index))[0])))
             elif index == 0 and name in operators.RESHAPES | {"Cast", "Expand", "Identity", "Slice", "Transpose"}:
                 pending += node.outputs
     return levels

@@ -11,6 +11,7 @@ from onnxfix.analysis.facts import constant, data_axes, fact
 from onnxfix.errors import InputError, unknown_name
 from onnxfix.findings import Finding
 from onnxfix.graph.edit import all_nodes, kind, name_of, operands, reads
+from onnxfix.passes.batching import schedule
 from onnxfix.passes.lowering import quantisation, settings, table
 from onnxfix.passes.registry import rewrite
 from onnxfix.passes.replace_batch_tile import NAMES as BATCH_TILE
@@ -55,7 +56,7 @@ def _is_curable(node: ir.Node, targets: Targets) -> bool:
 
 def _pass_for(node: ir.Node) -> str:
     """What stands in the way of the analysis is replaced before bounding and batching, and the rest after."""
-    if node.op_type in quantisation.OPERATORS or quantisation.ends_dynamic_product(node):
+    if node.op_type in quantisation.OPERATORS:
         return "dequantize"
     if node.domain == "com.microsoft" or node.op_type == "SimplifiedLayerNormalization":
         return "expand_fused"
@@ -131,8 +132,10 @@ def expand_fused(work: Workspace) -> None:
 def dequantize(work: Workspace) -> None:
     """Undoes quantisation that was made for the CPU: zero points, uint8, integer and dynamic operators.
 
-    The arithmetic runs in float, and keeps the original's rounding and clipping, apart from dynamic quantisation,
-    which is dropped. Results are close, not equal, and the speed of INT8 is lost. Symmetric int8 pairs of
-    QuantizeLinear and DequantizeLinear, which TensorRT runs, stay.
+    The arithmetic runs in float, and keeps the original's rounding and clipping. Dynamic quantisation takes its
+    range from each image alone. Results are close, not equal, and the speed of INT8 is lost, so the float export is
+    the better source. Symmetric int8 pairs of QuantizeLinear and DequantizeLinear, which TensorRT runs, stay.
     """
+    if work.layout.axes and any(node.op_type.startswith("DynamicQuantize") for node in all_nodes(work.graph)):
+        schedule.to_one_image(work)
     lower_faulty(work, "dequantize")

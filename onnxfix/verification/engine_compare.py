@@ -7,10 +7,12 @@ import onnx_ir as ir
 
 from onnxfix.graph.edit import all_nodes
 from onnxfix.graph.runtime import Array, Feed
-from onnxfix.verification.compare import Mismatch, Tolerance, allowance, require_equal
+from onnxfix.verification.compare import Mismatch, Tolerance, allowance, differing, require_equal
 
 SINGLE = Tolerance(5e-3, 2e-3)
 HALF = Tolerance(3e-2, 3e-2)
+# Rounding errors have a tail: a healthy network puts a few of its many values further off. Overflow goes far beyond.
+_HALF_OUTLIER, _HALF_OUTLIER_SHARE = Tolerance(0.3, 0.3), 1e-3
 _MOST_FEATURES = 256
 # In half precision a score near a threshold, or two near each other, may fall the other way.
 _HALF_STRAY_SHARE = 0.1
@@ -30,7 +32,10 @@ def compare_engine_outputs(got: Feed, want: Feed, fp16: bool, selects: bool) -> 
             raise Mismatch(f"'{name}' has shape {list(got[name].shape)}, not {list(expected.shape)}")
     try:
         for name, expected in want.items():
-            require_equal(name, got[name], expected, HALF if fp16 else SINGLE)
+            has_few_outliers = (
+                fp16 and differing(got[name], expected, HALF).sum() <= _HALF_OUTLIER_SHARE * expected.size
+            )
+            require_equal(name, got[name], expected, _HALF_OUTLIER if has_few_outliers else HALF if fp16 else SINGLE)
     except Mismatch:
         if not selects or any(not array.ndim for array in want.values()):
             raise

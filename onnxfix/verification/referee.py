@@ -49,7 +49,7 @@ class Referee:
                 compare_engine_outputs(mine, theirs, self._fp16, self._selects)
             except Mismatch as mismatch:
                 is_finite = all(np.isfinite(mine[name]).all() or not np.isfinite(theirs[name]).all() for name in want)
-                if not (self._selects and is_finite and any(self._doubts(feed, theirs, index))):
+                if not ((self._selects or self._fp16) and is_finite and any(self._doubts(feed, theirs, index))):
                     raise Mismatch(f"on {label}: {f'in image {index + 1}, ' * (len(pairs) > 1)}{mismatch}") from None
                 self.undecided.append(label.split(", ")[index] if label.count(", ") == len(pairs) - 1 else label)
                 continue
@@ -68,7 +68,8 @@ class Referee:
             }
             other = self._shaken[0](nudged)
             try:
-                compare_engine_outputs(images_of(other)[index], images_of(answer)[0], self._fp16, True)
+                pair = (images_of(other)[index], images_of(answer)[0]) if self._selects else (other, answer)
+                compare_engine_outputs(*pair, self._fp16, self._selects)
                 yield False
             except Mismatch:
                 yield True

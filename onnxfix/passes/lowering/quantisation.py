@@ -134,59 +134,21 @@ def _product(op: Builder, node: ir.Node, x: ir.Value, weights: Callable[[int], i
     return op.MatMul(x, weights(-1))
 
 
-def _only_feeds_float_products(node: ir.Node) -> bool:
-    products = node.outputs[0].consumers()
-    readers = [reader for product in products for reader in product.outputs[0].consumers()]
-    return (
-        all(
-            kind(item) in ("MatMulInteger", "ConvInteger") and item.inputs[1] is not node.outputs[0]
-            for item in products
-        )
-        and all(kind(item) == "Cast" for item in readers)
-        and not any(value.is_graph_output() for item in (node, *products) for value in item.outputs)
-        and bool(products)
-    )
-
-
-def ends_dynamic_product(node: ir.Node) -> bool:
-    """Whether this is the Cast in DynamicQuantizeLinear, MatMulInteger, Cast."""
-    product = operand(node).producer() if kind(node) == "Cast" else None
-    source = operand(product).producer() if product and kind(product) in ("MatMulInteger", "ConvInteger") else None
-    return source is not None and kind(source) == "DynamicQuantizeLinear" and _only_feeds_float_products(source)
-
-
-@refused("Cast")
-def _dynamic_refusal(node: ir.Node, _: Targets) -> str | None:
-    return "it ends a dynamically quantised product" if ends_dynamic_product(node) else None
-
-
-@lowering("Cast", applies=ends_dynamic_product, error=_ERROR)
-def _float_product(op: Builder, node: ir.Node) -> ir.Value:
-    product = operand(node).producer()
-    source = product and operand(product).producer()
-    assert product is not None and source is not None
-    result = _product(
-        op, product, operand(source), lambda axis: _real(op, operand(product, 1), None, optional(product, 3), axis)
-    )
-    return op.cast(result, dtype(node.outputs[0]))
+def _range_of(op: Builder, x: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """The scale and the zero point that dynamic quantisation gives a tensor, both as floats."""
+    low, high = op.Min(op.reduce("ReduceMin", x), 0), op.Max(op.reduce("ReduceMax", x), 0)
+    scale = op.where(op.Equal(high, low), 1, op.Div(op.Sub(high, low), 255))
+    return scale, op.Round(op.Clip(op.Div(op.Neg(low), scale), 0, 255))
 
 
 @lowering("DynamicQuantizeLinear", error=_ERROR)
-def _dynamic(op: Builder, node: ir.Node) -> list[ir.Value | None]:
-    """Its range spans the batch, so where the products can run in float it is dropped, and its scale is 1."""
-    if _only_feeds_float_products(node):
-        return [None, op.const(1.0), None]
-    x = operand(node)
-    low, high = op.Min(op.reduce("ReduceMin", x), 0), op.Max(op.reduce("ReduceMax", x), 0)
-    scale = op.where(op.Equal(high, low), 1, op.Div(op.Sub(high, low), 255))
-    zero = op.Round(op.Clip(op.Div(op.Neg(low), scale), 0, 255))
-    return [_quantised(op, x, scale, zero, _UINT8), scale, op.cast(zero, _UINT8)]
+def _dynamic(op: Builder, node: ir.Node) -> list[ir.Value]:
+    scale, zero = _range_of(op, operand(node))
+    return [_quantised(op, operand(node), scale, zero, _UINT8), scale, op.cast(zero, _UINT8)]
 
 
 @lowering("MatMulInteger", "ConvInteger", error=_ERROR)
-def _integer_product(op: Builder, node: ir.Node) -> ir.Value | None:
-    if any(map(ends_dynamic_product, node.outputs[0].consumers())):
-        return None
+def _integer_product(op: Builder, node: ir.Node) -> ir.Value:
     x = _real(op, operand(node), None, optional(node, 2), -2)
     return op.cast(
         op.Round(_product(op, node, x, lambda axis: _real(op, operand(node, 1), None, optional(node, 3), axis))), INT32
@@ -247,6 +209,8 @@ def _linear_gemm(op: Builder, node: ir.Node) -> ir.Value:
 def _fused_product(op: Builder, node: ir.Node) -> ir.Value:
     x, weights = operands(node)[:2]
     if node.op_type == "DynamicQuantizeMatMul":
+        scale, zero = _range_of(op, x)
+        x = _real(op, _quantised(op, x, scale, zero, _UINT8), scale, zero)
         result, bias = op.MatMul(x, _triple(op, node.inputs[1:4], -1)), optional(node, 4)
     else:
         left, right = (
