@@ -57,7 +57,7 @@ def exported(name):
 def assert_engine_matches(model, **options):
     result = onnxfix.fix(model, engine=QUICK, **options)
     print(result.verification)
-    assert result.ok and result.verification["engine"].status == "passed", result.problem
+    assert result.ok and result.verification["engine"].status == "passed", result.problem or result.verification
     return result.verification["engine"]
 
 

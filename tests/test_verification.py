@@ -129,6 +129,13 @@ def test_half_precision_allows_few_outliers_and_no_overflow():
             compare_engine_outputs({"y": np.where(np.arange(2000) < count, value, 1)}, want, fp16=True, selects=False)
 
 
+def test_a_flag_that_only_the_engine_raises_is_a_difference():
+    want = {"boxes": np.ones((1, 30, 4), np.float32), "truncated": np.int32([[0]])}
+    for fp16 in (False, True):
+        with pytest.raises(Mismatch, match="'truncated' is"):
+            compare_engine_outputs(want | {"truncated": np.int32([[1]])}, want, fp16, selects=True)
+
+
 def test_outputs_must_keep_their_order():
     model = fixed(DETECTOR)
     model.graph.output.append(onnx.ValueInfoProto.FromString(model.graph.output.pop(0).SerializeToString()))

@@ -53,8 +53,8 @@ def images_of(outputs: Feed) -> list[Feed]:
 
 def _compare_as_sets(got: Feed, want: Feed, fp16: bool) -> None:
     tolerance = HALF if fp16 else SINGLE
-    if "truncated" in want and (got["truncated"].any() or want["truncated"].any()):
-        return
+    if "truncated" in want and got["truncated"].any() != want["truncated"].any():
+        raise Mismatch(f"'truncated' is {got['truncated'].tolist()}, not {want['truncated'].tolist()}")
     tables: dict[int, list[str]] = {}
     for name, array in want.items():
         if not name.endswith("_count"):

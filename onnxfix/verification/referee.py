@@ -20,8 +20,8 @@ from onnxfix.verification.compare import Mismatch
 from onnxfix.verification.engine_compare import compare_engine_outputs, images_of, ranks_rows
 from onnxfix.verification.runner import Runner
 
-_NUDGES = 3
-_SINGLE_NUDGE, _HALF_NUDGE = 1e-5, 4e-3
+# Shares of each input number: about what a network's rounding adds up to, and well inside the tolerance.
+_SINGLE_NUDGES, _HALF_NUDGES = (0, 1e-5, 1e-4, 1e-4), (0, 4e-3, 4e-3, 4e-3)
 
 
 class Referee:
@@ -58,10 +58,11 @@ class Referee:
 
     def _doubts(self, feed: Feed, answer: Feed, index: int) -> Iterator[bool]:
         self._shaken = self._shaken or [Runner(_with_ties_reversed(self._model), self._names)]
-        rng, size = np.random.default_rng(0), _HALF_NUDGE if self._fp16 else _SINGLE_NUDGE
-        for turn in range(_NUDGES + 1):
+        yield bool(np.any(answer.get("truncated", False)))  # the model itself does not vouch for this frame
+        rng = np.random.default_rng(0)
+        for size in _HALF_NUDGES if self._fp16 else _SINGLE_NUDGES:
             nudged = {
-                name: np.asarray(array * (1 + size * bool(turn) * rng.standard_normal(array.shape)), array.dtype)
+                name: np.asarray(array * (1 + size * rng.standard_normal(array.shape)), array.dtype)
                 if array.dtype.kind == "f"
                 else array
                 for name, array in feed.items()
