@@ -32,6 +32,14 @@ HAZARDS = {
         "s = Mul(h, h)  m = ReduceMean<axes=[-1]>(s)  e = Add(eps, m)  r = Pow(e, minus_half)  y = Mul(h, r)"
     ),
     "l2 norm": model_of("n = ReduceL2<axes=[-1]>(h)  m = Max(n, eps)  y = Div(h, m)"),
+    "floored norm": model_of(
+        "s = Mul(h, h)  t = ReduceSum(s, last)  m = Max(t, eps)  r = Sqrt(m)  i = Reciprocal(r)  y = Mul(h, i)"
+    ),
+    "sum over a count": model_of(
+        "s = Pow(h, two)  t = ReduceSum(s, last)  m = Div(t, two)  e = Add(m, eps)  c = Cast<to=1>(e)  r = "
+        "Sqrt(c)  y = Div(h, r)"
+    ),
+    "logarithm": model_of("a = Add(x, eps)  l = Log(a)  y = Mul(x, l)"),
     "epsilon": model_of("s = ReduceSum(x, last)  d = Add(s, eps)  y = Div(x, d)"),
     "multiplied mask": case("fp16_mask_constant"),
     "chosen mask": model_of("k = Greater(x, half)  m = Where(k, zero, low)  s = Add(x, m)  y = Softmax(s)"),

@@ -89,6 +89,18 @@ def test_a_modern_export_goes_down_to_opset_9():
     assert_same_results(model, result)
 
 
+def test_a_very_old_opset_is_raised_for_new_releases():
+    model = parse(
+        """m (float[1,1,2,2] x) => (float[1,1,4,4] y) { y = Upsample<mode="nearest", scales=[1.0, 1.0, 2.0, 2.0]>(x)
+            }""",
+        7,
+    )
+    result = fixed(model, "trt-10.3")
+    assert result.opset_import[0].version == 9
+    assert_same_results(model, result)
+    assert is_left_alone(model, target="trt-8.6")
+
+
 def test_local_functions_are_inlined_for_old_parsers():
     model = parse(
         """f (float[1,3] x) => (float[1,3] y) { y = local.Twice(x) }

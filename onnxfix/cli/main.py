@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import json
 import signal
 import sys
@@ -70,6 +71,8 @@ def main(arguments: list[str] | None = None) -> None:
         # A graph is millions of linked objects, which the collector would walk again and again, and once more at exit.
         gc.set_threshold(1_000_000, 10, 1000)
         atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # containers often have an ASCII locale
     # As an exception, a termination unwinds like Ctrl-C: children are stopped and temporary files removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -11,8 +11,12 @@ from onnxfix.analysis.samples import MOST_ELEMENTS, oversized
 from onnxfix.findings import Finding, some_of
 from onnxfix.graph import weights
 from onnxfix.graph.edit import all_nodes, is_used, name_of
+from onnxfix.graph.opset import opset_of
+from onnxfix.passes.options import Positive
 from onnxfix.passes.registry import rewrite
 from onnxfix.passes.workspace import Workspace
+
+_OLDEST_OPSET = 9
 
 
 def _unnamed(work: Workspace) -> list[ir.Node]:
@@ -70,3 +74,18 @@ def densify_weights(work: Workspace) -> None:
     for tensor, put in _sparse(work):
         put(ir.Tensor(tensor.numpy(), name=tensor.name))
         work.changed = True
+
+
+def _find_old_opset(work: Workspace) -> Iterator[Finding]:
+    if opset_of(work.model) < _OLDEST_OPSET and not all(target.before("10.0") for target in work.targets.members):
+        detail = f"from TensorRT 10 the oldest documented opset is {_OLDEST_OPSET}"
+        yield Finding("opset", str(opset_of(work.model)), (detail,), fix="raise_opset", severity="unknown")
+
+
+@rewrite(find=_find_old_opset, turns=(7,))
+def raise_opset(work: Workspace, *, opset: Positive = _OLDEST_OPSET) -> None:
+    """Converts a model to a newer opset, with the onnx package's converter.
+
+    - `opset`: the least that it should have.
+    """
+    work.require_opset(opset)

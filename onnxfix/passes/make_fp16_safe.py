@@ -29,11 +29,13 @@ _CARRY_MASKS = operators.RESHAPES | operators.family(
 
 @dataclass(frozen=True)
 class _Norm:
-    """sqrt(reduce(x * x) + epsilon)"""
+    """sqrt(max(factor * reduce(x * x) + epsilon, floor))"""
 
     x: ir.Value
     reduction: ir.Node
+    factor: float
     epsilon: float
+    floor: float
 
 
 def _made_by(value: ir.Value, *names: str) -> ir.Node | None:
@@ -53,15 +55,30 @@ def _norm(node: ir.Node) -> _Norm | None:
     is_root = kind(node) == "Sqrt" or (kind(node) == "Pow" and scalar(node.inputs[1]) in (0.5, -0.5))
     if not (is_root or kind(node) == "ReduceL2") or fact(operand(node)).dtype != FLOAT:
         return None
-    total, epsilon = operand(node), 0.0
-    if is_root and (added := _made_by(total, "Add")) is not None:
-        total, other = sorted(operands(added), key=lambda value: scalar(value) is not None)
-        epsilon = scalar(other)
+    total, factor, epsilon, floor = operand(node), 1.0, 0.0, 0.0
+    while is_root and (step := _made_by(total, "Add", "Cast", "Clip", "Div", "Max", "Mul")) is not None:
+        total, *others = sorted(operands(step), key=lambda value: scalar(value) is not None)
+        numbers, name = list(map(scalar, others)), kind(step)
+        if name == "Cast" and fact(total).dtype == FLOAT:
+            continue
+        if (
+            len(numbers) != 1
+            or not (numbers[0] or 0) > 0
+            or (name in ("Clip", "Div") and others[0] is not step.inputs[1])
+        ):
+            return None
+        if name == "Add":
+            epsilon += factor * numbers[0]
+        elif name in ("Clip", "Max"):
+            floor = max(floor, factor * numbers[0] + epsilon)
+        else:
+            factor *= numbers[0] if name == "Mul" else 1 / numbers[0]
     reduction = _made_by(total, "ReduceMean", "ReduceSum", "ReduceSumSquare") if is_root else node
-    if reduction is None or epsilon is None or epsilon < 0 or fact(operand(reduction)).shape is None:
+    if reduction is None or fact(operand(reduction)).shape is None:
         return None
     x = operand(reduction) if kind(reduction) in ("ReduceL2", "ReduceSumSquare") else _squared(operand(reduction))
-    return _Norm(x, reduction, epsilon) if x and operators.reduced_axes(reduction) and not _is_scaled(x) else None
+    is_hazard = x is not None and operators.reduced_axes(reduction) and not _is_scaled(x)
+    return _Norm(x, reduction, factor, epsilon, floor) if x and is_hazard else None
 
 
 def _is_scaled(x: ir.Value) -> bool:
@@ -83,14 +100,16 @@ def _rescaled(op: Builder, node: ir.Node) -> ir.Value | None:
     total = op.reduce(
         "ReduceMean" if kind(norm.reduction) == "ReduceMean" else "ReduceSum", op.Mul(unit, unit), axes, keep=True
     )
+    total = total if norm.factor == 1 else op.Mul(total, norm.factor)
     if root:
         total = op.Add(total, op.Mul(op.Div(root, largest), op.Div(root, largest)))
     result = op.reshape(op.Mul(op.Sqrt(total), largest), shape(node.outputs[0]))
-    return (
-        op.Reciprocal(op.Max(result, _SMALLEST_NORMAL))
-        if kind(node) == "Pow" and scalar(node.inputs[1]) < 0
-        else result
-    )
+    inverts = kind(node) == "Pow" and scalar(node.inputs[1]) < 0
+    # The reciprocal of anything smaller overflows.
+    will_be_inverted = inverts or any(kind(user) == "Reciprocal" for user in node.outputs[0].consumers())
+    least = max(math.sqrt(norm.floor), _SMALLEST_NORMAL * will_be_inverted)
+    result = op.Max(result, max(least, _SMALLEST_EPSILON)) if least else result
+    return op.Reciprocal(result) if inverts else result
 
 
 def _fill(value: ir.Value) -> Array | None:
@@ -140,13 +159,35 @@ def _shrink_masks(work: Workspace) -> None:
     work.rewrite_each(absorbed)
 
 
-def _vanishing(node: ir.Node) -> int | None:
-    """The operand that is an epsilon which keeps a divisor from zero, and is itself zero in half precision."""
+def _tiny_operand(node: ir.Node) -> int | None:
+    """The operand that is an epsilon, and is zero in half precision."""
     if kind(node) not in ("Add", "Clip", "Max") or fact(node.outputs[0]).dtype != FLOAT:
         return None
-    index = next(
+    return next(
         (index for index, value in enumerate(node.inputs[:2]) if 0 < (scalar(value) or 0) < _SMALLEST_EPSILON), None
     )
+
+
+def _least_logarithm(node: ir.Node) -> float | None:
+    """For a Log that only such an epsilon keeps from minus infinity."""
+    guard = operand(node).producer() if kind(node) == "Log" else None
+    if (
+        guard is None
+        or (index := _tiny_operand(guard)) is None
+        or [kind(user) for user in node.outputs[0].consumers()] == ["Max"]
+    ):
+        return None
+    return math.log(scalar(guard.inputs[index]))
+
+
+def _with_floor(op: Builder, node: ir.Node) -> ir.Value | None:
+    least = _least_logarithm(node)
+    return None if least is None else op.Max(op.copy(node, node.inputs)[0], least)
+
+
+def _vanishing(node: ir.Node) -> int | None:
+    """The operand that is such an epsilon, where it keeps a divisor from zero."""
+    index = _tiny_operand(node)
     pending = [] if index is None else list(node.outputs)
     while pending:
         for user, place in pending.pop().uses():
@@ -178,8 +219,8 @@ def _find(work: Workspace) -> Iterator[Finding]:
             [user for value in _masks(work.graph)[0] for user in value.consumers()],
         ),
         "tiny epsilon": (
-            "it becomes zero, and is divided by",
-            [node for node in nodes if _vanishing(node) is not None],
+            "it becomes zero, under a division or a logarithm",
+            [node for node in nodes if _vanishing(node) is not None or _least_logarithm(node)],
         ),
     }
     for subject, (detail, found) in faults.items():
@@ -194,9 +235,11 @@ def make_fp16_safe(work: Workspace) -> None:
     """Rewrites the formulas that are right in float and wrong in half precision, and marks the job as FP16.
 
     A spelled-out norm divides by its largest entry before it squares, which is exact. A mask constant on its way to
-    a softmax becomes -10,000. An epsilon that guards a divisor and would become zero is raised to 1.2e-7.
+    a softmax becomes -10,000. An epsilon that guards a divisor and would become zero is raised to 1.2e-7, and a
+    logarithm that one guards gets a floor.
     """
     work.fp16 = True
     work.rewrite_each(_rescaled)
     _shrink_masks(work)
+    work.rewrite_each(_with_floor)
     work.rewrite_each(_with_larger_epsilon)
