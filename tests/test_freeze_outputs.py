@@ -197,3 +197,20 @@ def test_outputs_nodes_and_metadata_keep_their_names():
     assert frozen.metadata_props == model.metadata_props
     assert any(node.name == "compare" and node.output == ["mask"] for node in frozen.graph.node)
     assert next(iter(output_shapes(frozen))) == "kept"
+
+
+def test_joining_parts_that_are_all_empty():
+    model = parse("""m (float[1,12] scores) => (float[K] kept, float[0,D] none)
+        <float cut = {0.5}, int64[1] zero = {0}> {
+        mask = Greater(scores, cut)
+        where = NonZero(mask)
+        pairs = Transpose(where)
+        kept = GatherND(scores, pairs)
+        row = Unsqueeze(kept, zero)
+        no_rows = Slice(row, zero, zero, zero)
+        none = Concat<axis=1>(no_rows, no_rows)
+    }""")
+    frozen = rewrite(model, "freeze_outputs")
+    assert output_shapes(frozen)["none"] == [0, 24]
+    for feed in frames(model):
+        assert_padded(run(frozen, feed), run(model, feed))

@@ -65,13 +65,10 @@ def assert_engine_matches(model, **options):
 @pytest.mark.parametrize("name", ["pose_nms", "yolo_seg_nms"])
 def test_exported_detector(name, precision):
     path, frames = exported(name)
-    counts = (
-        assert_engine_matches(path, target="deepstream-6.4", batch=2, precision=precision, inputs=frames).figures[
-            "counts"
-        ]
-        or None
-    )
-    assert counts is None or (counts[0] <= 1 and counts[-1] > 20)
+    level = assert_engine_matches(path, target="deepstream-6.4", batch=2, precision=precision, inputs=frames)
+    if name == "pose_nms":  # yolo_seg_nms has no count output
+        counts = level.figures["counts"]
+        assert counts[0] <= 1 and counts[-1] > 20, f"no empty or no busy frame was compared: {level}"
 
 
 @pytest.mark.parametrize(

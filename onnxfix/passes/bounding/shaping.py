@@ -94,6 +94,8 @@ def _concat(b: Bounder, node: ir.Node) -> ir.Value:
     axis = attribute(node, "axis") % rank(result)
     aligned = b.aligned(node, b.lanes(node, worked_on=range(len(node.inputs))))
     parts = [(shape(old)[axis], new) for old, new in zip(operands(node), aligned) if new and 0 not in shape(old)]
+    if not parts:
+        return op.full(b.sizes(result), 0, dtype(result))
     joined = op.concat([new for _, new in parts], axis)
     if not any(dims.comes_from(size, "data") for size, _ in parts[:-1]):
         return b.fitted(joined, result)
