@@ -10,9 +10,9 @@ Severity = Literal["error", "warning", "unknown"]
 _MOST_NODES_SHOWN = 8
 
 
-def some_of(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NODES_SHOWN
-    return ", ".join(names[:_MOST_NODES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+def some_of(names: Sequence[str], most: int = _MOST_NODES_SHOWN) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 class Displayed:

@@ -17,6 +17,8 @@ from support import DETECTOR, NO_BUILD, assert_per_image, command, parse, random
 import onnxfix
 from onnxfix.graph import save, weights
 
+FIX_DETECTOR_TO = [sys.executable, "-m", "onnxfix", "fix", DETECTOR, "-o"]
+
 
 def layer(side=256):
     """Its weights are large enough to take the way that large ones take."""
@@ -105,17 +107,7 @@ def test_a_failed_write_leaves_everything_whole(is_external, error, tmp_path, mo
 def test_termination_leaves_no_child_and_no_temporary_file(trtexec, tmp_path):
     trtexec.misbehave("hang")
     (scratch := tmp_path / "scratch").mkdir()
-    arguments = [
-        sys.executable,
-        "-m",
-        "onnxfix",
-        "fix",
-        DETECTOR,
-        "-o",
-        scratch / "out.onnx",
-        "--trtexec",
-        trtexec.path,
-    ]
+    arguments = [*FIX_DETECTOR_TO, scratch / "out.onnx", "--trtexec", trtexec.path]
     process = subprocess.Popen(arguments, env=os.environ | {"TMPDIR": str(scratch)})
     while process.poll() is None and not (tmp_path / "flags.json").exists():
         time.sleep(0.2)
@@ -128,18 +120,7 @@ def test_termination_leaves_no_child_and_no_temporary_file(trtexec, tmp_path):
 
 def test_the_same_input_gives_the_same_bytes_in_another_process(tmp_path):
     for seed in "12":
-        arguments = [
-            sys.executable,
-            "-m",
-            "onnxfix",
-            "fix",
-            DETECTOR,
-            "-o",
-            tmp_path / seed,
-            "--batch=2",
-            "--target=trt-7.2",
-            "--no-verify",
-        ]
+        arguments = [*FIX_DETECTOR_TO, tmp_path / seed, "--batch=2", "--target=trt-7.2", "--no-verify"]
         subprocess.run(arguments, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
     assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
 

@@ -97,8 +97,7 @@ def _text_of(log: str | bytes | os.PathLike[str]) -> str:
 def _versions(text: str) -> tuple[str | None, str | None]:
     deepstream = re.search(r"(?i)deepstream(?:SDK|-app version| version)?[-:\s]+v?(\d\.\d(?:\.1)?)", text)
     if packed := re.search(r"TensorRT v(\d{4}|\d{6})\b", text):
-        width = len(packed[1]) // 2 - 1
-        tensorrt = f"{int(packed[1][:width])}.{int(packed[1][width : 2 * width])}"
+        tensorrt = catalogue.unpacked(packed[1]).rpartition(".")[0]
     else:
         plain = re.search(r"(?i)\btensorrt(?: version)?(?:[-:\s]+|==)v?((?:[5-9]|1\d)\.\d+)", text)
         tensorrt = plain[1] if plain else ""
@@ -196,7 +195,7 @@ def _located(
             )
             suspects = (
                 name
-                for item in find_faults(work)
+                for item in (() if nodes else find_faults(work))
                 if item.code == signature.finds or (item.fix and item.fix == cause.fix)
                 for name in item.nodes
             )

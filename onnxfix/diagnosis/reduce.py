@@ -88,7 +88,8 @@ class Reducer:
         self._trials += 1
         work = Workspace(model.clone(), self._targets)
         if self._by_rules:
-            return Failure("rules", proof.named(find_faults(work))) if find_faults(work).errors else None
+            faults = find_faults(work)
+            return Failure("rules", proof.named(faults)) if faults.errors else None
         builder = find_installed(self._options).target
         only_builder = Targets((), (builder,)) if builder else self._targets
         levels = engine.build_and_run(replace(self._job, model=work.model, feeds=feeds), only_builder, self._options)
@@ -108,7 +109,7 @@ class Reducer:
             installed = find_installed(self._options)
             why = installed.problem or f"it does not fail with {installed.library}"
             raise RewriteError(f"there is nothing to reduce: {why}. With --target, that release's rules are tried too")
-        feeds = [pair for pair in feeds if first.message.startswith(f"on {pair[0]}:")] or feeds[:1]
+        feeds = self._job.blamed_by(first.message) or feeds[:1]
         best, best_feeds, latest = whole, feeds, first
 
         def fails(part: ir.Model) -> bool:

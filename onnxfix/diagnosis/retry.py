@@ -12,6 +12,7 @@ import onnx_ir as ir
 from onnxfix.diagnosis.locate import nodes_in_log
 from onnxfix.diagnosis.reduce import Reducer
 from onnxfix.errors import RewriteError
+from onnxfix.findings import some_of
 from onnxfix.graph.edit import describe
 from onnxfix.job import Job
 from onnxfix.passes.lowering import table
@@ -58,7 +59,7 @@ def retry(job: Job, first: Result, options: EngineOptions, rerun: Rerun) -> Resu
     assert first.verification is not None
     deadline, refusal = time.monotonic() + options.retry_seconds, first.verification["build"].reason
     region = _region(job, refusal, options, options.retry_seconds / 2)
-    where = ", ".join(map(describe, region[:_SHOWN])) + f" and {len(region) - _SHOWN} more" * (len(region) > _SHOWN)
+    where = some_of(list(map(describe, region)), _SHOWN)
     attempts = [
         Attempt("the model as the rules left it", False, refusal + (f". The region: {where}" if region else ""))
     ]

@@ -325,6 +325,16 @@ class Builder:
         phase = self.remainder(self.Add(self.remainder(positions, period), period), period)
         return phase if mode == "wrap" else self.minimum(phase, self.Sub(period, phase))
 
+    def pieces(self, x: ir.Value, axis: int, lengths: Sequence[Dim]) -> list[ir.Value]:
+        """Slices that follow one another. Unlike Split, it takes open lengths on every target."""
+        return [self.slice(x, axis, dims.total(lengths[:index]), length) for index, length in enumerate(lengths)]
+
+    def concat_rows(self, stack: ir.Value, axis: int) -> ir.Value:
+        """The entries of the first axis, joined along an axis of their own."""
+        count, *each = shape(stack)
+        axis %= len(each)
+        return self.reshape(self.move_axis(stack, 0, axis), [*each[:axis], count * each[axis], *each[axis + 1 :]])
+
     def along(self, vector: ir.Value, axis: int, axes: int) -> ir.Value:
         """A vector as a tensor with that many axes, lying along one of them."""
         return self.reshape(

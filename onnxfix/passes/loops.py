@@ -43,12 +43,12 @@ def stack_rows(op: Builder, node: ir.Node) -> list[ir.Value] | None:
     results = op.node("Loop", inputs, {"body": body}, len(node.outputs))
     stacks, results = results[-len(growing) :][::-1], results[: -len(growing)]
     for state, stack in zip(growing, stacks):
-        initial, (trips, *each) = operand(node, state + 2), shape(stack)
+        initial = operand(node, state + 2)
         if fact(initial).is_sequence:
             results.insert(state, op.SplitToSequence(stack, keepdims=0))
             continue
-        axis = attribute(attribute(node, "body").outputs[state + 1].producer(), "axis") % len(each)
-        joined = op.reshape(op.move_axis(stack, 0, axis), [*each[:axis], trips * each[axis], *each[axis + 1 :]])
+        axis = attribute(attribute(node, "body").outputs[state + 1].producer(), "axis") % (rank(stack) - 1)
+        joined = op.concat_rows(stack, axis)
         is_empty = rank(initial) != rank(joined) or 0 in shape(initial)
         results.insert(state, joined if is_empty else op.Concat(initial, joined, axis=axis))
     return results

@@ -104,8 +104,7 @@ def lower_operators(work: Workspace, *, also: Sequence[str] = ()) -> None:
     for name in also:
         if name not in table.lowered_operators():
             raise InputError(f"lower_operators: {unknown_name('operator', name, table.lowered_operators())}")
-    asked = {node for node in all_nodes(work.graph) if node.op_type in also}
-    names = {name_of(node) for node in asked}
+    names = {name_of(node) for node in all_nodes(work.graph) if node.op_type in also}
     lower_faulty(work, "lower_operators", lambda node: node.op_type in also and name_of(node) in names)
 
 

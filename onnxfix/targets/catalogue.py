@@ -23,6 +23,12 @@ def version(text: str) -> Version:
     return tuple(int(part) for part in text.rstrip("?").split("."))
 
 
+def unpacked(digits: str) -> str:
+    """From trtexec's banner: 8601 is 8.6.1, and 100300 is 10.3.0."""
+    width = 1 if len(digits) == 4 else 2
+    return ".".join(str(int(part)) for part in (digits[:width], digits[width : 2 * width], digits[2 * width :]))
+
+
 def show(release: Version) -> str:
     return ".".join(map(str, release))
 

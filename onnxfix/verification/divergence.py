@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import onnx_ir as ir
 
-from onnxfix.analysis import dims
 from onnxfix.analysis.facts import Depends, data_axes, fact
 from onnxfix.graph.edit import describe, name_of
 from onnxfix.graph.runtime import Array, Feed, RunError
@@ -23,9 +22,7 @@ def tensors_in_turn(values: Iterable[ir.Value]) -> Iterator[list[str]]:
     group, elements = list[str](), 0.0
     for value in values:
         group.append(name_of(value))
-        elements += math.prod(
-            max(dims.lower(size), 1) if isinstance(size, int) else 4 for size in fact(value).shape or ()
-        )
+        elements += math.prod(max(size, 1) if isinstance(size, int) else 4 for size in fact(value).shape or ())
         if elements > _ELEMENTS_AT_ONCE:
             yield group
             group, elements = [], 0

@@ -45,6 +45,10 @@ class EngineJob:
     locates: bool = True
     """Whether a mismatch is worth a second build, to find the first tensor that differs."""
 
+    def blamed_by(self, message: str) -> list[tuple[str, Feed]]:
+        """The batches that a failure's message names."""
+        return [pair for pair in self.feeds if message.startswith(f"on {pair[0]}:")]
+
 
 def not_built(reason: str, library: str = "") -> list[Level]:
     return [Level("build", "not run", reason, library), Level("engine", "not run", "no engine was built", library)]
@@ -148,7 +152,7 @@ def _engine_level(
             referee.judge(*pair, _outputs(folder, index, names))
         reason = referee.summary(f"equal onnxruntime's in {'FP16' if job.fp16 else 'FP32'}")
     except Mismatch as mismatch:
-        failing = [pair for pair in job.feeds if str(mismatch).startswith(f"on {pair[0]}:")]
+        failing = job.blamed_by(str(mismatch))
         culprit = _first_divergence(replace(job, feeds=failing[:1]), options) if job.locates and failing else ""
         return Level("engine", "failed", f"{mismatch}{culprit}", library, figures | {"step": "match"})
     except RunError as error:

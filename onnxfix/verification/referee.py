@@ -6,6 +6,7 @@ frame that differs is set aside only if onnxruntime's own answer changes when ti
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,7 +29,7 @@ class Referee:
     def __init__(self, reference: ir.Model, fp16: bool) -> None:
         self._model, self._fp16, self._selects = reference, fp16, ranks_rows(reference)
         self._names = [name_of(value) for value in reference.graph.outputs]
-        self._run, self._shaken = Runner(reference, self._names), list[Runner]()
+        self._run = Runner(reference, self._names)
         self.equal, self._error = 0, ""
         self.undecided: list[str] = []
         self.counts: set[int] = set()
@@ -56,8 +57,11 @@ class Referee:
             self.equal += 1
             self.counts.update(int(count) for name in want if name.endswith("_count") for count in mine[name].flat)
 
+    @functools.cached_property
+    def _shaken(self) -> Runner:
+        return Runner(_with_ties_reversed(self._model), self._names)
+
     def _doubts(self, feed: Feed, answer: Feed, index: int) -> Iterator[bool]:
-        self._shaken = self._shaken or [Runner(_with_ties_reversed(self._model), self._names)]
         yield bool(np.any(answer.get("truncated", False)))  # the model itself does not vouch for this frame
         rng = np.random.default_rng(0)
         for size in _HALF_NUDGES if self._fp16 else _SINGLE_NUDGES:
@@ -67,7 +71,7 @@ class Referee:
                 else array
                 for name, array in feed.items()
             }
-            other = self._shaken[0](nudged)
+            other = self._shaken(nudged)
             try:
                 pair = (images_of(other)[index], images_of(answer)[0]) if self._selects else (other, answer)
                 compare_engine_outputs(*pair, self._fp16, self._selects)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxfix.targets import Target
+from onnxfix.targets import Target, catalogue
 from onnxfix.verification import child
 from onnxfix.verification.engine_worker import find_gpu_problem
 
@@ -28,9 +28,7 @@ def probe(program: str, folder: Path) -> dict[str, Any]:
     found = re.search(r"TensorRT v(\d{4,6})\b", log)
     if found is None:
         return {"module": "trtexec", "error": f"{program} does not say its version: {log.strip()[:200]}"}
-    digits = found[1]  # v8601 is 8.6.1, and v100300 is 10.3.0
-    parts = (digits[0], digits[1], digits[2:]) if len(digits) == 4 else (digits[:2], digits[2:4], digits[4:])
-    return {"module": "trtexec", "version": ".".join(str(int(part)) for part in parts)}
+    return {"module": "trtexec", "version": catalogue.unpacked(found[1])}
 
 
 def _shapes(sizes: Mapping[str, Sequence[int]]) -> str:

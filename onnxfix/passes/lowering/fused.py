@@ -102,15 +102,11 @@ def _has_no_cache(node: ir.Node) -> bool:
     return not any(caches) and not any(map(is_used, node.outputs[1:])) and not attribute(node, "do_rotary", 0)
 
 
-def _thirds(op: Builder, x: ir.Value, lengths: Sequence[dims.Dim]) -> list[ir.Value]:
-    return [op.slice(x, -1, dims.total(lengths[:index]), length) for index, length in enumerate(lengths)]
-
-
 @lowering(*_names("Attention"), applies=_has_no_cache)
 def _self_attention(op: Builder, node: ir.Node) -> ir.Value:
     packed = _plus(op, op.MatMul(operand(node), operand(node, 1)), optional(node, 2))
     lengths = attribute(node, "qkv_hidden_sizes") or [dims.floordiv(shape(packed)[2], 3)] * 3
-    return _attend(op, node, _thirds(op, packed, lengths), optional(node, 3), optional(node, 5))
+    return _attend(op, node, op.pieces(packed, -1, lengths), optional(node, 3), optional(node, 5))
 
 
 @lowering(*_names("MultiHeadAttention"), applies=_has_no_cache)
@@ -122,7 +118,7 @@ def _multi_head(op: Builder, node: ir.Node) -> ir.Value:
     if optional(node, 3) is not None:
         lengths = [shape(x)[2] if rank(x) == 3 else shape(x)[1] * shape(x)[3] for x in parts]
         parts = [
-            op.Add(x, bias) if rank(x) == 3 else x for x, bias in zip(parts, _thirds(op, operand(node, 3), lengths))
+            op.Add(x, bias) if rank(x) == 3 else x for x, bias in zip(parts, op.pieces(operand(node, 3), -1, lengths))
         ]
     return _attend(op, node, parts, optional(node, 4), optional(node, 5))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import onnx_ir as ir
 
-from onnxfix.analysis import dims, sequences
+from onnxfix.analysis import sequences
 from onnxfix.analysis.facts import axis_of, fact, scalar, shape
 from onnxfix.graph.edit import attribute, kind, operand, operands
 from onnxfix.passes.builder import Builder
@@ -24,7 +24,7 @@ def _elements(op: Builder, sequence: ir.Value) -> list[ir.Value]:
     listed = operands(node)
     if kind(node) == "SplitToSequence":
         axis, lengths = axis_of(node, 0), sequences.part_lengths(node) or []
-        listed = [op.slice(listed[0], axis, dims.total(lengths[:index]), size) for index, size in enumerate(lengths)]
+        listed = op.pieces(listed[0], axis, lengths)
         listed = [op.squeeze(value, axis) for value in listed] if sequences.drops_axis(node) else listed
     for edit in reversed(edits):
         listed = sequences.edited(edit, listed, lambda value: value) or []
@@ -70,11 +70,7 @@ def _joined(op: Builder, node: ir.Node) -> ir.Value:
     stack = _stack_behind(op, operand(node))
     if stack is None:
         return (op.stack if adds_axis else op.concat)(_elements(op, operand(node)), axis)
-    if adds_axis:
-        return op.move_axis(stack, 0, axis)
-    count, *sizes = shape(stack)
-    axis %= len(sizes)
-    return op.reshape(op.move_axis(stack, 0, axis), [*sizes[:axis], count * sizes[axis], *sizes[axis + 1 :]])
+    return op.move_axis(stack, 0, axis) if adds_axis else op.concat_rows(stack, axis)
 
 
 @lowering(

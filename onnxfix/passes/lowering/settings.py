@@ -80,8 +80,7 @@ def _squeeze(op: Builder, node: ir.Node) -> ir.Value:
 @lowering("Split", applies=lambda node: all(fact(value).shape is not None for value in node.outputs))
 def _split(op: Builder, node: ir.Node) -> list[ir.Value]:
     axis = axis_of(node, 0)
-    lengths = [shape(value)[axis] for value in node.outputs]
-    return [op.slice(operand(node), axis, dims.total(lengths[:index]), length) for index, length in enumerate(lengths)]
+    return op.pieces(operand(node), axis, [shape(value)[axis] for value in node.outputs])
 
 
 @refused("Range")
