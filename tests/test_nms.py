@@ -18,6 +18,7 @@ from support import (
 )
 
 import onnxfix
+from onnxfix.verification.plugin_references import REFERENCES
 
 UNLIMITED = 2**63 - 1
 
@@ -131,6 +132,21 @@ def test_the_plugin_form_is_verified(classes):
     result = onnxfix.fix(nms(50, classes, 10), "trt-10.3", batch=2, nms="plugin", engine=NO_BUILD)
     assert result.ok and result.verification["onnxruntime"].status == "passed"
     assert "EfficientNMS_TRT" in operators(result.model)
+
+
+def test_the_plugin_s_own_count_is_not_trusted(monkeypatch):
+    """Below a score threshold of 0.007, the real one goes on to list the boxes that failed it."""
+    documented = REFERENCES["EfficientNMS_TRT"]
+
+    def real(settings, boxes, scores):
+        lowered = np.where(scores < settings["score_threshold"], np.float32(-(2**15)), scores)
+        return documented({**settings, "score_threshold": -np.inf}, boxes, lowered)
+
+    monkeypatch.setitem(REFERENCES, "EfficientNMS_TRT", real)
+    feed = scattered(np.random.default_rng(0), 50, 3, 4)
+    feed["scores"] *= feed["scores"] > 0.2
+    result = onnxfix.fix(nms(50, 3, 10, floor=0.001), "trt-10.3", nms="plugin", inputs=feed, engine=NO_BUILD)
+    assert result.ok and {0, 4} < set(result.verification["onnxruntime"].figures["detections"])
 
 
 @pytest.mark.parametrize("form", ["native", "plugin"])

@@ -197,10 +197,10 @@ def _by_target(b: Bounder, node: ir.Node, problem: Problem) -> ir.Value:
         b.flag(node, op.And(crowded, op.Less(op.reshape(found, []), rows)), note)
     if classes > 1:
         # Both give each class's rows best first, but TensorRT interleaves the classes.
-        ahead = op.And(op.Less(op.iota(rows, 1, 2), op.iota(rows, 0, 2)), op.Equal(op.unsqueeze(label, 1), label))
+        ahead = op.And(suppression.earlier(op, rows), suppression.compared(op, "Equal", label))
         kept = op.And(kept, op.Less(op.count(ahead, [1]), min(limit, length)))
         kept = op.And(kept, op.Less(selection.running_sum(op, op.cast(kept, INT32)), most + 1))
-        order = op.count(op.And(kept, op.Or(ahead, op.Less(label, op.unsqueeze(label, 1)))), [1])
+        order = op.count(op.And(kept, op.Or(ahead, suppression.compared(op, "Less", label))), [1])
         source = selection.placed(op, op.where(kept, order, rows), rows)
         label, box = op.gather(label, source), op.gather(box, source)
     b.define(shape(result)[0], lambda: op.minimum(op.count(kept), most))

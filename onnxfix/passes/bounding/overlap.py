@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import onnx_ir as ir
 
 from onnxfix.analysis import operators
@@ -18,6 +18,7 @@ IN_PIXELS = "onnxfix.in_pixels"
 
 That plugin takes boxes that do not touch to share one pixel.
 """
+_NORMAL_POWERS = 2.0 ** np.arange(-14, 15)  # of half precision
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,15 @@ def read_boxes(op: Builder, boxes: ir.Value, centred: bool, group: ir.Value | No
     return Boxes((op.Min(a, c), op.Min(b, d)), (op.Max(a, c), op.Max(b, d)), group, gap)
 
 
+def _scale(op: Builder, side: ir.Value) -> ir.Value:
+    """The power of two that brings a side to about 1. It changes no rounding, and keeps areas within half precision.
+
+    It comes from a table: TensorRT stores a reduction's result, but would take a logarithm again for every pair.
+    """
+    fits = op.Less(op.unsqueeze(side, -1), op.const(2 / _NORMAL_POWERS, FLOAT))
+    return op.reduce("ReduceMax", op.Where(fits, op.const(_NORMAL_POWERS, FLOAT), _NORMAL_POWERS[0].item()), [-1])
+
+
 def suppresses(op: Builder, winner: Boxes, other: Boxes, threshold: ir.Value) -> ir.Value:
     """IoU > threshold, with the two sets of boxes broadcast against each other."""
     offset = None
@@ -54,8 +64,7 @@ def suppresses(op: Builder, winner: Boxes, other: Boxes, threshold: ir.Value) ->
     shared, own, theirs, scales = [], [], [], []
     for axis in (0, 1):
         side = op.Sub(winner.high[axis], winner.low[axis])
-        # A power of two changes no rounding, and brings the winner's area to about 1.
-        scale = op.Pow(2.0, op.Floor(op.Mul(op.Log(op.clamp(side, 2.0**-14, 2.0**14)), -1 / math.log(2))))
+        scale = _scale(op, side)
         low, high = (edge[axis] if offset is None else op.Add(edge[axis], offset) for edge in (other.low, other.high))
         shared.append(op.Mul(op.Relu(op.Sub(op.Min(winner.high[axis], high), op.Max(winner.low[axis], low))), scale))
         scales.append(scale)

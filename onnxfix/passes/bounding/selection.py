@@ -25,6 +25,14 @@ def highest(element: ir.DataType) -> Any:
     return True if element == BOOL else np.asarray(element.max).astype(element.numpy())
 
 
+def materialised(op: Builder, x: ir.Value) -> ir.Value:
+    """The same numbers as a reduction's result, which TensorRT stores. All else it works out anew in each reader."""
+    element = dtype(x)
+    wide = op.cast(x, INT32) if element.itemsize < 4 and not element.is_floating_point() else x
+    beside_zero = op.Where(op.const([True, False]), op.unsqueeze(wide, -1), 0)
+    return op.cast(op.reduce("ReduceSum", beside_zero, [-1]), element)
+
+
 def running_sum(op: Builder, x: ir.Value) -> ir.Value:
     """Inclusive sums along the last axis, in blocks: TensorRT runs CumSum as a loop, one entry a step."""
     *outer, length = shape(x)

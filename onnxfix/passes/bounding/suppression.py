@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from onnxfix.analysis import dims
 from onnxfix.analysis.dims import Dim
-from onnxfix.analysis.facts import shape
+from onnxfix.analysis.facts import dtype, shape
 from onnxfix.passes.bounding import selection
 from onnxfix.passes.bounding.overlap import Boxes, read_boxes, suppresses
 from onnxfix.passes.builder import FLOAT, INT32, Builder
@@ -90,19 +90,33 @@ def _as_lists(op: Builder, problem: Problem) -> tuple[ir.Value, ir.Value, ir.Val
     )
 
 
-def _settle(op: Builder, eligible: ir.Value, beats: ir.Value, rounds: int) -> tuple[ir.Value, ir.Value]:
+def _settle(op: Builder, eligible: ir.Value, beaten: ir.Value, rounds: int) -> tuple[ir.Value, ir.Value]:
     """Repeat `kept = eligible and not beaten by a kept one`. Wherever two rounds agree up to, that is greedy NMS."""
-    matrix = op.cast(beats, FLOAT)
-    kept = earlier = allowed = op.unsqueeze(op.cast(eligible, FLOAT), 1)
+    # With the Transpose written out, TensorRT makes one kernel of a round, where it otherwise makes two.
+    matrix = op.transpose(op.cast(beaten, FLOAT), [0, 2, 1])
+    kept = before = allowed = op.unsqueeze(op.cast(eligible, FLOAT), 1)
     for _ in range(rounds):
-        kept, earlier = op.Relu(op.Sub(allowed, op.MatMul(kept, matrix))), kept
-    return op.Greater(op.squeeze(kept, 1), 0.5), op.Greater(op.Abs(op.squeeze(op.Sub(kept, earlier), 1)), 0.5)
+        kept, before = op.Relu(op.Sub(allowed, op.MatMul(kept, matrix))), kept
+    return op.Greater(op.squeeze(kept, 1), 0.5), op.Greater(op.Abs(op.squeeze(op.Sub(kept, before), 1)), 0.5)
 
 
 def _pairs(op: Builder, problem: Problem, boxes: Boxes) -> ir.Value:
+    """[lists, candidate, rival], like every matrix here: TensorRT reduces the last axis several times faster."""
+    boxes = replace(boxes, group=boxes.group and selection.materialised(op, boxes.group))  # see separate_operands
     return suppresses(
-        op, boxes.map(lambda x: op.unsqueeze(x, 2)), boxes.map(lambda x: op.unsqueeze(x, 1)), problem.threshold
+        op, boxes.map(lambda x: op.unsqueeze(x, 1)), boxes.map(lambda x: op.unsqueeze(x, 2)), problem.threshold
     )
+
+
+def compared(op: Builder, test: str, key: ir.Value) -> ir.Value:
+    """The rival's key against the candidate's."""
+    if dtype(key).is_integer():
+        key = selection.materialised(op, op.cast(key, INT32))  # or their arithmetic is redone for every pair
+    return op.node(test, [op.unsqueeze(key, -2), op.unsqueeze(key, -1)], {})[0]
+
+
+def earlier(op: Builder, candidates: int) -> ir.Value:
+    return op.Less(op.iota(candidates, 1, 2), op.iota(candidates, 0, 2))
 
 
 def per_class(op: Builder, problem: Problem, candidates: int, rounds: int) -> Verdicts:
@@ -114,8 +128,8 @@ def per_class(op: Builder, problem: Problem, candidates: int, rounds: int) -> Ve
     boxes = problem.at(
         op, indices if shape(problem.scores)[0] == 1 else op.Add(indices, op.Mul(images, op.dim(length)))
     )
-    ahead = op.Less(op.iota(candidates, 0, 2), op.iota(candidates, 1, 2))
-    kept, unsettled = _settle(op, eligible, op.And(_pairs(op, problem, boxes), ahead), min(rounds, candidates))
+    beaten = op.And(_pairs(op, problem, boxes), earlier(op, candidates))
+    kept, unsettled = _settle(op, eligible, beaten, min(rounds, candidates))
     overflows = None if dims.at_most(length, candidates) else op.slice(eligible, 1, candidates - 1, 1)
     return Verdicts(kept, best, indices, classes, images, unsettled if rounds < candidates else None, overflows)
 
@@ -133,31 +147,29 @@ def across_classes(op: Builder, problem: Problem, candidates: int, rounds: int) 
     best, chosen = _best_of_many(op, op.reshape(pairs, [images, few * classes]), candidates)
     label = op.remainder(chosen, op.dim(classes))
     box = op.GatherElements(shortlist[1], op.Div(chosen, op.dim(classes)), axis=1)
-
-    def compare(test: str, x: ir.Value) -> ir.Value:
-        return op.node(test, [op.unsqueeze(x, 2), op.unsqueeze(x, 1)], {})[0]
-
-    small_label, small_box = op.cast(label, INT32), op.cast(box, INT32)
-    better = op.Or(compare("Greater", best), op.And(compare("Equal", best), compare("Less", small_box)))
-    ahead = op.And(compare("Equal", small_label), better)
     eligible = op.Greater(best, problem.floor)
-    beats = op.And(_pairs(op, problem, problem.at(op, op.Add(box, op.Mul(image, op.dim(length))))), ahead)
-    kept, unsettled = _settle(op, eligible, beats, rounds)
-    winners = op.unsqueeze(kept, 2)
-    place = op.count(op.And(winners, ahead), [1])
-    order = op.Add(place, op.count(op.And(winners, compare("Less", small_label)), [1]))
-    total = int(dims.upper(images)) * candidates
-    slots = op.where(kept, op.Add(order, op.Mul(image, candidates)), total)
-    source = selection.placed(op, op.flatten(slots), total)
-
-    def arranged(x: ir.Value) -> ir.Value:
-        return op.reshape(op.gather(op.flatten(x), source), [images, candidates])
-
     overflows = None if dims.at_most(length * classes, candidates) else op.slice(eligible, 1, candidates - 1, 1)
-    listed = op.Less(op.iota(candidates, 1, 2), op.count(kept, [1], keep=True))
-    return Verdicts(
-        listed, arranged(best), arranged(box), arranged(label), image, unsettled, overflows, op.Add(arranged(place), 1)
-    )
+    best, box, label = _class_by_class(op, eligible, best, box, label)
+    eligible = op.Less(op.iota(candidates, 1, 2), op.count(eligible, [1], keep=True))
+    rivals = op.And(compared(op, "Equal", label), earlier(op, candidates))
+    boxes = problem.at(op, op.Add(box, op.Mul(image, op.dim(length))))
+    kept, unsettled = _settle(op, eligible, op.And(_pairs(op, problem, boxes), rivals), rounds)
+    place = op.Add(op.count(op.And(op.unsqueeze(kept, 1), rivals), [2]), 1)
+    return Verdicts(kept, best, box, label, image, unsettled, overflows, place)
+
+
+def _class_by_class(op: Builder, eligible: ir.Value, score: ir.Value, box: ir.Value, label: ir.Value) -> list[ir.Value]:
+    """Score, box and label of the eligible candidates, in the result's order: by class, then score, then box."""
+    images, candidates = (int(dims.upper(size)) for size in shape(eligible))
+
+    def ahead_by(test: str, key: ir.Value, on_a_tie: ir.Value) -> ir.Value:
+        return op.Or(compared(op, test, key), op.And(compared(op, "Equal", key), on_a_tie))
+
+    better = ahead_by("Greater", score, compared(op, "Less", box))
+    order = op.count(op.And(op.unsqueeze(eligible, 1), ahead_by("Less", label, better)), [2])
+    slots = op.where(eligible, op.Add(order, op.Mul(op.iota(images, 0, 2), candidates)), images * candidates)
+    source = selection.placed(op, op.flatten(slots), images * candidates)
+    return [op.reshape(op.gather(op.flatten(x), source), [images, candidates]) for x in (score, box, label)]
 
 
 def one_by_one(op: Builder, problem: Problem, steps: int) -> Verdicts:

@@ -10,7 +10,7 @@ from onnxfix.analysis.facts import shape
 from onnxfix.analysis.plugin_shapes import PADDED_NMS
 from onnxfix.graph.edit import attribute, operands
 from onnxfix.passes.bounding import selection
-from onnxfix.passes.builder import FLOAT, INT32, INT64, Builder
+from onnxfix.passes.builder import FLOAT, INT64, Builder
 
 
 def expand(op: Builder, node: ir.Node) -> list[ir.Value] | None:
@@ -65,7 +65,7 @@ def _plugin(op: Builder, node: ir.Node) -> list[ir.Value]:
         "max_output_boxes": rows,
     }
     settings |= {"background_class": -1, "score_activation": 0, "box_coding": 0}
-    found, kept, best, label = op.node(
+    _, kept, best, label = op.node(
         "EfficientNMS_TRT",
         [boxes, op.transpose(scores, [0, 2, 1])],
         {**settings, "plugin_version": "1"},
@@ -87,4 +87,6 @@ def _plugin(op: Builder, node: ir.Node) -> list[ir.Value]:
         distance = op.Add(
             distance, op.Abs(op.Sub(op.unsqueeze(op.pick(boxes, 2, corner), 1), op.slice(kept, 2, corner, 1)))
         )
-    return [op.stack([label, op.ArgMin(distance, axis=2, keepdims=0)], 2), op.cast(op.cast(found, INT32), INT64)]
+    # Below a threshold of 0.007 the plugin's own count takes in the boxes that failed it, listed last.
+    found = op.count(op.Greater(best, attribute(node, "floor")), [1], keep=True)
+    return [op.stack([label, op.ArgMin(distance, axis=2, keepdims=0)], 2), found]
