@@ -32,7 +32,7 @@ from onnxfix.passes.workspace import Workspace
 from onnxfix.pipeline import Progress, find_faults, quiet
 from onnxfix.recipe import Passes, Recipe, Step, make_recipe, make_step
 from onnxfix.result import Result
-from onnxfix.verification import numeric
+from onnxfix.verification import sampling
 from onnxfix.verification.engine_compare import HALF
 from onnxfix.verification.engine_options import EngineOptions
 from onnxfix.verification.outcome import Verification
@@ -246,6 +246,6 @@ def reduce(
     with own_errors():
         job = Job(model, chosen, progress, samples, batch)
         job.work.fp16, pairing = _is_fp16(precision), job.pairing()
-        failing = proof.engine_job(job.work, pairing, numeric.make_samples(pairing, samples))
+        failing = proof.engine_job(job.work, pairing, sampling.make_samples(pairing, samples))
         failing = replace(failing, largest_batch=batch or failing.largest_batch)
         return Reducer(failing, chosen, engine or EngineOptions(), progress).run(budget, random_weights)

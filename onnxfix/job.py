@@ -17,7 +17,7 @@ from onnxfix.pipeline import Pipeline, Progress, find_faults, quiet
 from onnxfix.recipe import Recipe
 from onnxfix.result import Result
 from onnxfix.targets import Targets
-from onnxfix.verification import half, numeric
+from onnxfix.verification import half, sampling
 from onnxfix.verification.compare import Mismatch
 from onnxfix.verification.engine import EngineJob
 from onnxfix.verification.engine_options import EngineOptions
@@ -66,7 +66,7 @@ class Job:
         self.progress("measuring how large the values get")
         with contextlib.suppress(Mismatch, RewriteError):
             pairing = self.pairing()
-            feeds = numeric.feeds_for_fixed(pairing, numeric.make_samples(pairing, self.samples))
+            feeds = sampling.feeds_for_fixed(pairing, sampling.make_samples(pairing, self.samples), fp16=True)
             return half.peaks(pairing.fixed, [feed for _, feed in feeds])
         return {}
 

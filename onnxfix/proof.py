@@ -17,7 +17,7 @@ from onnxfix.graph.save import on_disk
 from onnxfix.passes.workspace import Workspace
 from onnxfix.pipeline import Progress, find_faults
 from onnxfix.targets import Targets
-from onnxfix.verification import engine, half, numeric
+from onnxfix.verification import engine, half, numeric, sampling
 from onnxfix.verification.builders import find_installed
 from onnxfix.verification.compare import SAME_RUNTIME, Mismatch, Tolerance
 from onnxfix.verification.engine_options import EngineOptions
@@ -39,10 +39,11 @@ def _rules_level(remaining: Findings | None, targets: Targets) -> Level:
     return Level("rules", "passed", f"no known fault for {targets}{doubt}", "onnxfix")
 
 
-def engine_job(work: Workspace, pairing: Pairing, groups: list[list[numeric.Sample]]) -> engine.EngineJob:
+def engine_job(work: Workspace, pairing: Pairing, groups: list[list[sampling.Sample]]) -> engine.EngineJob:
     as_nvinfer = work.targets.deepstream and not work.batch_is_pinned
     largest = max(pairing.batch_sizes) * pairing.sample_size
-    return engine.EngineJob(pairing.fixed, numeric.feeds_for_fixed(pairing, groups), largest, as_nvinfer, work.fp16)
+    feeds = sampling.feeds_for_fixed(pairing, groups, work.fp16)
+    return engine.EngineJob(pairing.fixed, feeds, largest, as_nvinfer, work.fp16)
 
 
 class Prover:
@@ -85,7 +86,7 @@ class Prover:
     def _compare(self) -> list[Level]:
         work, pairing = self._work, self._pair()
         _check_valid(pairing.original, pairing.fixed)
-        groups = numeric.make_samples(pairing, self._inputs)
+        groups = sampling.make_samples(pairing, self._inputs)
         job = engine_job(work, pairing, groups)
         if work.in_float is not None:
             # The rewrites are held to float's tolerance, and the rounding is judged apart.
@@ -94,7 +95,7 @@ class Prover:
             job = replace(job, reference=pairing.fixed)
         tolerance = Tolerance(work.allowed_error, work.allowed_error) if work.allowed_error else SAME_RUNTIME
         levels = [numeric.compare_in_onnxruntime(pairing, groups, tolerance)]
-        job = self.engine_job = replace(job, feeds=numeric.feeds_for_fixed(pairing, groups) or job.feeds)
+        job = self.engine_job = replace(job, feeds=sampling.feeds_for_fixed(pairing, groups, work.fp16) or job.feeds)
         if work.fp16 and levels[0].status != "failed":
             self._progress("comparing in emulated half precision")
             rounded = half.emulated(job.model, work.targets.before("11.0"))

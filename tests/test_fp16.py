@@ -106,6 +106,23 @@ def test_the_user_s_inputs_are_among_the_samples():
     assert not is_left_alone(model, target="trt-8.6", precision="fp16", inputs=np.float32([[300, 1]]))
 
 
+def test_negative_inputs_are_assumed_until_the_user_s_samples_show_none():
+    model = parse("""m (float[1,64] x) => (float[1,64] y) <float k = {-8}> {
+        a = Mul(x, k)  [grow] b = Exp(a)  [shrink] y = Log(b) }""")
+    frame = np.linspace(0, 1, 64, dtype=np.float32)[None]
+    assert not is_left_alone(model, target="trt-8.6", precision="fp16")
+    assert not is_left_alone(model, target="trt-8.6", precision="fp16", inputs=[frame, frame - 0.1])
+    assert is_left_alone(model, target="trt-8.6", precision="fp16", inputs=frame)
+
+
+@pytest.mark.parametrize(
+    ("target", "warnings"), [("trt-10.3", []), ("trt-8.6", ["may refuse"]), ("deepstream-7.1", ["a wish"])]
+)
+def test_the_limits_of_nodes_kept_in_float_are_told(target, warnings):
+    notes = " ".join(onnxfix.fix(LARGE, target, precision="fp16", verify=False).notes)
+    assert [words for words in ("may refuse", "a wish") if words in notes] == warnings
+
+
 def test_a_strongly_typed_target_gets_half_in_the_graph():
     result = onnxfix.fix(LARGE, "trt-rtx", precision="fp16")
     assert [level.status for level in result.verification.levels[:4]] == ["passed"] * 4

@@ -27,6 +27,14 @@
   advice: >-
     Raise the workspace (workspace-size in nvinfer). Then run `onnxfix fix` on that machine, which tries what it has,
     or `onnxfix reduce`, which finds the nodes
+- code: float-in-fused-region
+  pattern: Mismatched type for tensor .{1,300}f(16|32) vs\. expected type:\s?f(16|32)
+  examples: ["Skipping tactic 0x0 due to exception [verify_output_type] Mismatched type for tensor /Flatten_output_0', f16 vs. expected type:f32."]
+  what: a layer's precision was set inside a region that TensorRT fuses
+  why: TensorRT 8 cannot mix float and half there, whether the precision is a constraint or only a wish
+  advice: >-
+    Drop those layers from --layerPrecisions or layer-device-precision, or build in FP32. If onnxfix listed them, run
+    `onnxfix fix --precision fp16` again with real frames as --inputs, which may show that they need no float
 - code: no-driver
   weight: fallback
   pattern: CUDA driver version is insufficient|CUDA initialization failure|no CUDA-capable device

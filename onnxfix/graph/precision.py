@@ -8,6 +8,10 @@ from collections.abc import Iterable
 import onnx_ir as ir
 
 LARGEST_HALF = 65504.0
+FLOAT_MAY_BE_REFUSED = (
+    "TensorRT 8.6 may refuse nodes kept in float inside a region that it fuses. If only generated samples overflow, "
+    "give real frames with --inputs; otherwise build in FP32"
+)
 _KEY = "onnxfix.keep_float"
 
 

@@ -13,7 +13,7 @@ from onnxfix.analysis.facts import Depends, fact, stored
 from onnxfix.errors import InputError, unknown_name
 from onnxfix.findings import Finding
 from onnxfix.graph.edit import kind, name_of, operand, operands, subgraphs, upstream
-from onnxfix.graph.precision import LARGEST_HALF, keep_in_float, kept_in_float
+from onnxfix.graph.precision import FLOAT_MAY_BE_REFUSED, LARGEST_HALF, keep_in_float, kept_in_float
 from onnxfix.passes.builder import FLOAT, Builder
 from onnxfix.passes.registry import rewrite
 from onnxfix.passes.workspace import Workspace
@@ -63,8 +63,13 @@ def keep_float(work: Workspace, *, nodes: Sequence[str] | None = None) -> None:
         work.changed = True
         work.note(
             f"{len(chosen)} nodes must stay in float, and are listed in the model's metadata under onnxfix.keep_float. "
-            "Before TensorRT 11, give them to trtexec with --precisionConstraints=obey --layerPrecisions=NAME:fp32,..."
+            "Before TensorRT 11, give them to trtexec with --precisionConstraints=obey --layerPrecisions=NAME:fp32,... "
+            "and the same list as --layerOutputTypes"
         )
+        if work.targets.before("10.0"):
+            work.note(FLOAT_MAY_BE_REFUSED)
+        if work.targets.deepstream and work.targets.before("11.0"):
+            work.note("nvinfer passes that list on as a wish, not a constraint: verify on the GPU that will run it")
 
 
 def _has_half(work: Workspace) -> bool:

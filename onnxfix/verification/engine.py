@@ -15,7 +15,7 @@ import onnx_ir as ir
 from onnxfix.analysis.facts import dtype, fact, shape
 from onnxfix.analysis.samples import concrete_shape
 from onnxfix.graph.edit import all_nodes, name_of, real_inputs
-from onnxfix.graph.precision import kept_in_float
+from onnxfix.graph.precision import FLOAT_MAY_BE_REFUSED, kept_in_float
 from onnxfix.graph.runtime import Feed, RunError
 from onnxfix.graph.save import save, write_file
 from onnxfix.targets import Targets
@@ -75,7 +75,10 @@ def build_and_run(
         if "unavailable" in result:
             return not_built(result["unavailable"], library)
         if "engine_bytes" not in result:
-            failed = Level("build", "failed", result.get("error", "no engine"), library, {"step": result["step"]})
+            error = result.get("error", "no engine")
+            if job.fp16 and kept_in_float(job.model) and "ForeignNode" in error and builder.before("11.0"):
+                error += f" {FLOAT_MAY_BE_REFUSED}"
+            failed = Level("build", "failed", error, library, {"step": result["step"]})
             return [failed, not_built("", library)[1]]
         reason = (
             f"built an engine of {result['engine_bytes'] / 1e6:.1f} MB{' as nvinfer does' * job.as_nvinfer} in "
@@ -120,6 +123,7 @@ def _describe(
         "outputs": [value.name for value in model.graph.outputs],
         "fp16": job.fp16,
         "keep_float": kept_in_float(model),
+        "obeys": not job.as_nvinfer,  # nvinfer only asks for a layer's precision
         "int8": any(node.op_type == "DequantizeLinear" for node in model.graph),
         "workspace_mib": options.workspace,
         "optimization_level": options.optimization_level,

@@ -84,17 +84,22 @@ class Worker:
         if hasattr(self.trt.BuilderFlag, "TF32"):
             config.clear_flag(self.trt.BuilderFlag.TF32)
         if self.is_weakly_typed() and job["fp16"] and job["keep_float"]:
-            config.set_flag(self.trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
-            for layer in network:
-                if layer.name in job["keep_float"] and layer.get_output(0).dtype == self.trt.float32:
-                    layer.precision = self.trt.float32
-                    layer.set_output_type(0, self.trt.float32)
+            self.keep_float(network, config)
         engine = bytes(
             backend.engine_bytes_from_network((builder, network, parser), config, save_timing_cache=job["timing_cache"])
         )
         (self.folder / "model.engine").write_bytes(engine)
         self.report(step="built", build_seconds=time.monotonic() - started, engine_bytes=len(engine))
         return engine
+
+    def keep_float(self, network: Any, config: Any) -> None:
+        if self.job["obeys"]:
+            config.set_flag(self.trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+        for layer in network:
+            if layer.name in self.job["keep_float"] and layer.get_output(0).dtype == self.trt.float32:
+                layer.precision = self.trt.float32
+                if self.job["obeys"]:
+                    layer.set_output_type(0, self.trt.float32)
 
     def is_weakly_typed(self) -> bool:
         return self.result["module"] == "tensorrt" and int(self.trt.__version__.split(".")[0]) < 11

@@ -11,7 +11,7 @@ import numpy as np
 
 from onnxfix.graph.edit import name_of, real_inputs
 from onnxfix.graph.runtime import Array, Feed, RunError
-from onnxfix.verification import numeric
+from onnxfix.verification import sampling
 from onnxfix.verification.pairing import Pairing
 from onnxfix.verification.runner import Runner
 
@@ -53,7 +53,7 @@ def previews(pairing: Pairing, given: Sequence[tuple[str, Any]]) -> Iterator[Pre
     names = [name_of(value) for value in pairing.original.graph.outputs]
     samples = [
         item
-        for group in numeric.make_samples(pairing, list(pictures.items()))
+        for group in sampling.make_samples(pairing, list(pictures.items()))
         for item in group
         if item.label in pictures
     ]

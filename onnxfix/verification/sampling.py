@@ -1,0 +1,91 @@
+"""The frames on which models are compared, generated and given, and the batches that they make."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from onnxfix.analysis import dims
+from onnxfix.analysis.facts import fact
+from onnxfix.analysis.samples import random_feed
+from onnxfix.graph.edit import real_inputs
+from onnxfix.graph.runtime import Feed
+from onnxfix.verification.pairing import Pairing
+from onnxfix.verification.user_inputs import as_samples
+
+_OTHER_SIDE = 96
+_MOST_BATCHES = 12
+
+
+@dataclass(frozen=True)
+class Sample:
+    label: str
+    feed: Feed
+    is_plausible: bool = True
+    """False if the user's own samples show that the model meets no such numbers. Half precision need not hold them."""
+
+
+def make_samples(pairing: Pairing, given: Sequence[tuple[str, Any]]) -> list[list[Sample]]:
+    """In groups whose members can share a batch: the same sizes, and the same inputs where those are shared."""
+    graph, rng = pairing.original.graph, np.random.default_rng(0)
+
+    def generated(label: str, **how: Any) -> Sample:
+        return Sample(label, pairing.one_sample(random_feed(graph, rng, **how)))
+
+    samples = [generated("patches", patchy=True), generated("noise"), generated("more patches", patchy=True)]
+    floats = {
+        name: np.zeros_like(array)
+        for name, array in samples[0].feed.items()
+        if name in pairing.layout.axes and name not in pairing.baked and (array.dtype.kind == "f" or array.ndim == 4)
+    }
+    samples.insert(1, Sample("an all-zero frame", samples[0].feed | floats))
+    signed = {
+        name: (4 * samples[2].feed[name] - 2).astype(array.dtype)
+        for name, array in floats.items()
+        if array.dtype.kind == "f"
+    }
+    own = [(label, feed) for label, content in given for feed in as_samples(label, content, pairing)]
+    may_be_signed = any(
+        not any(name in feed for _, feed in own) or any(np.any(feed.get(name, 0) < 0) for _, feed in own)
+        for name in signed
+    )
+    samples.append(Sample("signed noise", samples[2].feed | signed, may_be_signed or not signed))
+    shared = {name: array for name, array in samples[0].feed.items() if name not in pairing.layout.axes}
+    samples = [replace(sample, feed=sample.feed | shared) for sample in samples]
+    if any(dims.comes_from(size, "input") for value in real_inputs(graph) for size in fact(value).shape or ()):
+        samples += [generated(f"patches at size {_OTHER_SIDE}", patchy=True, side=_OTHER_SIDE) for _ in range(2)]
+    base = samples[0].feed
+    samples += [Sample(label, base | feed | {name: base[name] for name in pairing.baked}) for label, feed in own]
+    groups: dict[object, list[Sample]] = {}
+    for sample in samples:
+        key = tuple(
+            array.shape if name in pairing.layout.axes else array.tobytes() for name, array in sample.feed.items()
+        )
+        groups.setdefault(key, []).append(sample)
+    return list(groups.values())
+
+
+def batches(group: Sequence[Sample], sizes: Sequence[int]) -> Iterator[list[Sample]]:
+    """Every sample in a batch of the largest size, then one batch of each smaller size."""
+    *smaller, largest = sizes
+    for start in range(0, len(group), largest):
+        yield [group[(start + offset) % len(group)] for offset in range(largest)]
+    for number, size in enumerate(smaller, 1):
+        yield [group[(number + offset) % len(group)] for offset in range(size)]
+
+
+def feeds_for_fixed(pairing: Pairing, groups: list[list[Sample]], fp16: bool) -> list[tuple[str, Feed]]:
+    """Some batches, each with what to call it. The user's own samples come first."""
+    groups = [[sample for sample in group if sample.is_plausible or not fp16] for group in groups]
+    every = (batch for group in groups[::-1] if group for batch in batches(group[::-1], pairing.batch_sizes))
+    return [
+        (
+            ", ".join(sample.label for sample in batch),
+            pairing.for_fixed([sample.feed for sample in batch], {}),
+        )
+        for batch in itertools.islice(every, _MOST_BATCHES)
+    ]
