@@ -8,9 +8,12 @@ import dataclasses
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import CASES, DETECTOR, ROOT, case, parse
+from test_nms import nms, scattered
 from test_onnxruntime_operators import large_quantised_layer
+from test_separate_operands import pairwise
 
 import onnxfix
 from onnxfix.verification.builders import find_installed
@@ -72,7 +75,12 @@ def test_exported_detector(name, precision):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("crowd_detr", {"batch": 4, "also": ["replace_scatternd"]}), ("ssdlite", {"batch": 2})]
+    ("name", "options"),
+    [
+        ("crowd_detr", {"batch": 4, "also": ["replace_scatternd"]}),
+        ("ssdlite", {"batch": 2}),
+        ("yolo_nms_ultralytics", {"batch": 2, "precision": "fp16"}),
+    ],
 )
 def test_exported_model(name, options):
     path, frames = exported(name)
@@ -104,6 +112,27 @@ def test_the_example(options):
     assert_engine_matches(DETECTOR, target="deepstream-6.4", batch=2, inputs=ROOT / "examples/frames", **options)
 
 
+@pytest.mark.parametrize("classes", [1, 80])
+@pytest.mark.parametrize("form", ["fast", "exact", "native", "plugin"])
+def test_large_boxes_and_indices_in_half_precision(form, classes):
+    rng, model = np.random.default_rng(1), nms(5000, classes, limit=20)
+    frames = [scattered(rng, 5000, classes, passing, side=1280) for passing in (0, 4, 30)]
+    frames = [{name: array.astype(np.float16).astype(np.float32) for name, array in feed.items()} for feed in frames]
+    level = assert_engine_matches(model, target="trt-8.6", batch=2, precision="fp16", nms=form, inputs=frames)
+    assert {0, 4} < set(level.figures["counts"])
+
+
+@pytest.mark.parametrize("form", ["native", "plugin"])
+def test_a_low_score_threshold(form):
+    """EfficientNMS_TRT takes another path below 0.007."""
+    frames = [scattered(np.random.default_rng(passing), 200, 3, passing) for passing in (0, 4, 60)]
+    frames = [feed | {"scores": feed["scores"] * (feed["scores"] > 0.2)} for feed in frames]
+    level = assert_engine_matches(
+        nms(200, 3, limit=10, floor=0.001), target="trt-8.6", batch=2, nms=form, inputs=frames
+    )
+    assert {0, 4} < set(level.figures["counts"])
+
+
 def test_values_that_go_wrong_without_a_word_are_caught_and_reduced():
     model = case("scatter_nd_add")
     if not find_installed(QUICK).target.before("10.0"):
@@ -112,10 +141,20 @@ def test_values_that_go_wrong_without_a_word_are_caught_and_reduced():
     assert [node.split()[0] for node in onnxfix.reduce(model, engine=QUICK).nodes] == ["ScatterND"]
 
 
-def test_nodes_kept_in_float():
+@pytest.mark.parametrize("element", ["float", "int32"])
+def test_a_column_against_itself_as_a_row(element):
+    model = pairwise(element=element, made="x = Abs(c)")
+    inputs = np.arange(16).reshape(2, 8, 1)
+    if find_installed(QUICK).library == "tensorrt 8.6.0":
+        assert onnxfix.verify(model, model, inputs=inputs, engine=QUICK)["engine"].status == "failed"
+    assert_engine_matches(model, target="trt-8.6", inputs=inputs)
+
+
+@pytest.mark.parametrize("target", ["trt-8.6", "deepstream-6.4"])
+def test_nodes_kept_in_float(target):
     model = parse("""m (float[1,2] x) => (float[1,2] y) <float[2,2] up = {900, 0, 0, 900}, float down = {1e-4}> {
         a = MatMul(x, up)  b = MatMul(a, up)  y = Mul(b, down) }""")
-    assert_engine_matches(model, target="trt-8.6", precision="fp16")
+    assert_engine_matches(model, target=target, precision="fp16")
 
 
 def test_large_quantised_weights():
