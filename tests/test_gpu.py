@@ -69,6 +69,7 @@ def assert_engine_matches(model, **options):
 def test_exported_detector(name, precision):
     path, frames = exported(name)
     level = assert_engine_matches(path, target="deepstream-6.4", batch=2, precision=precision, inputs=frames)
+    assert not [label for label in level.figures["undecided"] if name in label], "a given frame was set aside"
     if name == "pose_nms":  # yolo_seg_nms has no count output
         counts = level.figures["counts"]
         assert counts[0] <= 1 and counts[-1] > 20, f"no empty or no busy frame was compared: {level}"
@@ -144,7 +145,7 @@ def test_values_that_go_wrong_without_a_word_are_caught_and_reduced():
 @pytest.mark.parametrize("element", ["float", "int32"])
 def test_a_column_against_itself_as_a_row(element):
     model = pairwise(element=element, made="x = Abs(c)")
-    inputs = np.arange(16).reshape(2, 8, 1)
+    inputs = np.arange(128).reshape(2, 64, 1)
     if find_installed(QUICK).library == "tensorrt 8.6.0":
         assert onnxfix.verify(model, model, inputs=inputs, engine=QUICK)["engine"].status == "failed"
     assert_engine_matches(model, target="trt-8.6", inputs=inputs)
@@ -155,6 +156,15 @@ def test_nodes_kept_in_float(target):
     model = parse("""m (float[1,2] x) => (float[1,2] y) <float[2,2] up = {900, 0, 0, 900}, float down = {1e-4}> {
         a = MatMul(x, up)  b = MatMul(a, up)  y = Mul(b, down) }""")
     assert_engine_matches(model, target=target, precision="fp16")
+
+
+def test_a_refusal_of_nodes_kept_in_float_is_explained():
+    """Without real frames, signed noise makes this model's boxes overflow."""
+    path, _ = exported("pose_nms")
+    if find_installed(QUICK).library != "tensorrt 8.6.0":
+        pytest.skip("the refusal is known of 8.6.0")
+    result = onnxfix.fix(path, "deepstream-6.4", precision="fp16", engine=QUICK)
+    assert not result.ok and "give real frames with --inputs" in result.problem
 
 
 def test_large_quantised_weights():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import case, fixed, is_left_alone, parse, rewrite, run
+from support import NO_BUILD, case, fixed, is_left_alone, parse, rewrite, run
 from test_nms import nms
 
 import onnxfix
@@ -11,8 +11,8 @@ TYPES = {"float": np.float32, "int32": np.int32, "int64": np.int64, "bool": bool
 
 
 def pairwise(operator="Less", element="float", made="x = Neg(c)", pair="x, turned", then="ReduceSum(counted, last)"):
-    return parse(f"""m ({element}[2,8,1] c) => (float[2,8,1] y)
-        <int64[3] row = {{2, 1, 8}}, int64[2] flat = {{2, 8}}, int64[1] one = {{1}}, int64[1] last = {{2}}> {{
+    return parse(f"""m ({element}[2,64,1] c) => (float[2,64,1] y)
+        <int64[3] row = {{2, 1, 64}}, int64[2] flat = {{2, 64}}, int64[1] one = {{1}}, int64[1] last = {{2}}> {{
         {made}
         turned = Reshape(x, row)
         flattened = Reshape(x, flat)
@@ -36,12 +36,18 @@ def test_the_values_stay(operator, element, pair):
     model = pairwise(operator, element, "x = Not(c)" if element == "bool" else "x = Neg(c)", pair)
     separated = rewrite(model, "separate_operands")
     assert is_reported(model) and not is_reported(separated)
-    feed = {"c": np.random.default_rng(0).integers(-2, 3, (2, 8, 1)).astype(TYPES[element])}
+    feed = {"c": np.random.default_rng(0).integers(-2, 3, (2, 64, 1)).astype(TYPES[element])}
     np.testing.assert_array_equal(run(separated, feed)["y"], run(model, feed)["y"])
 
 
+def test_fix_runs_it_and_verifies():
+    result = onnxfix.fix(pairwise(), "trt-8.6", engine=NO_BUILD)
+    assert [step.name for step in result.recipe.passes] == ["separate_operands"]
+    assert result.verification["onnxruntime"].status == "passed"
+
+
 def test_infinity_stays():
-    model, feed = pairwise(), {"c": np.float32([np.inf, -np.inf, np.nan, 1] * 4).reshape(2, 8, 1)}
+    model, feed = pairwise(), {"c": np.float32([np.inf, -np.inf, np.nan, 1] * 32).reshape(2, 64, 1)}
     np.testing.assert_array_equal(run(fixed(model, "trt-8.6"), feed)["y"], run(model, feed)["y"])
 
 

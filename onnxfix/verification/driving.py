@@ -56,7 +56,8 @@ class Counter:
         array = outputs[name_of(self.value)]
         if data_axes(self.value):
             return int(array.shape[data_axes(self.value)[0]])
-        return int(np.count_nonzero(array[..., 4]) if array.ndim == 3 else array.sum())
+        has_scores = self.node is not None and self.node.op_type in REFERENCES and array.ndim == 3
+        return int(np.count_nonzero(array[..., 4]) if has_scores else array.sum())
 
 
 class Driver:
