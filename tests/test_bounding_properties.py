@@ -27,10 +27,7 @@ SOURCES = {
     "$f = Cast<to=1>($c); $g = Unsqueeze($f, i1); $h = Gather(table, $i); $out = Mul($h, $g)",
     "NMS": "$b = Reshape(table, boxed); $s = Reshape(scores, scored); $k = NonMaxSuppression($b, $s, end, overlap, "
     "half);"
-    "$i = Gather<axis=1>($k, s2); $out = Gather(table, "
-    ""
-    ""
-    "$i)",
+    "$i = Gather<axis=1>($k, s2); $out = Gather(table, $i)",
     "TopK": "$v, $i = TopK(scores, count); $out = Gather(table, $i)",
     "Slice": "$out = Slice(table, i0, count, i0)",
     "Range": "$i = Range(s0, length, s1); $out = Gather(table, $i)",

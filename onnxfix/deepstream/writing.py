@@ -85,7 +85,7 @@ def _parser_source(model: ir.Model, wanted: Detections, library: str) -> str:
         corners=BOX_FORMATS[wanted.box_format],
         normalized=str(wanted.normalized).lower(),
         function=_PARSER,
-        library=re.sub(r"[^\w.-]", "_", library),
+        library=library,
     )
 
 
@@ -127,8 +127,9 @@ def config_files(
     if detections is None:
         keys |= {"network-type": 100, "output-tensor-meta": 1}
     else:
-        names, library = _class_names(model), f"{path.stem}_parser"
-        files[path.with_name(f"{library}.cpp")] = _parser_source(model, detections, library)
+        names, stem = _class_names(model), f"{path.stem}_parser"
+        library = re.sub(r"[^\w.-]", "_", stem)
+        files[path.with_name(f"{stem}.cpp")] = _parser_source(model, detections, library)
         if names:
             files[path.with_name(f"{path.stem}_labels.txt")] = "\n".join(names) + "\n"
         keys |= {
@@ -138,7 +139,7 @@ def config_files(
             or len(names)
             or (_USUAL_CLASSES if detections.classes else 1),
             "labelfile-path": f"{path.stem}_labels.txt" if names else "",
-            "custom-lib-path": re.sub(r"[^\w.-]", "_", library) + ".so",
+            "custom-lib-path": f"{library}.so",
             "parse-bbox-func-name": _PARSER,
         }
     groups = {"property": keys} | ({"class-attrs-all": {"pre-cluster-threshold": 0.25}} if detections else {})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shlex
@@ -180,14 +181,12 @@ def _located(
     from onnxfix.job import Job, own_errors
     from onnxfix.pipeline import find_faults
 
+    job_for = functools.cache(lambda name: Job(model, targets.resolve(name)))
     causes = []
     for signature, cause in chosen:
         options = signature.options.split()
         with own_errors():
-            work = Job(
-                model,
-                targets.resolve(options[1] if "--target" in options and "deepstream" not in (target or "") else target),
-            ).work
+            work = job_for(options[1] if "--target" in options and "deepstream" not in (target or "") else target).work
             work.fp16 = "fp16" in options
             nodes = [node for node in all_nodes(work.graph) if node.op_type in cause.operators]
             nodes = nodes or nodes_in_log(

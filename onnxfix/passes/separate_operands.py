@@ -50,14 +50,16 @@ def _turned_operand(node: ir.Node) -> int | None:
         return None
     result = fact(node.outputs[0]).shape
     spread = [(index, value) for index, value in enumerate(node.inputs) if value and fact(value).shape != result]
-    for index, turned in spread if result is not None and len(spread) > 1 else ():
+    if result is None or len(spread) < 2:
+        return None
+    for index, turned in spread:
         source = _source(turned)
         maker, sizes = source.producer(), fact(source).shape
         if (
             maker is not None
             and kind(maker) in _FUSED
             and sizes is not None
-            and len(sizes) == len(result or ())
+            and len(sizes) == len(result)
             and fact(turned).shape not in (None, sizes)
             and any(_source(value) is source and fact(value).shape == sizes for _, value in spread)
             and _is_reduced(node.outputs[0])

@@ -29,6 +29,12 @@ class Sample:
     """False if the user's own samples show that the model meets no such numbers. Half precision need not hold them."""
 
 
+def _is_never_negative(name: str, own: Sequence[tuple[str, Feed]]) -> bool:
+    """Whether the user's samples give this input, and never below zero."""
+    arrays = [feed[name] for _, feed in own if name in feed]
+    return bool(arrays) and not any((array < 0).any() for array in arrays)
+
+
 def make_samples(pairing: Pairing, given: Sequence[tuple[str, Any]]) -> list[list[Sample]]:
     """In groups whose members can share a batch: the same sizes, and the same inputs where those are shared."""
     graph, rng = pairing.original.graph, np.random.default_rng(0)
@@ -49,11 +55,8 @@ def make_samples(pairing: Pairing, given: Sequence[tuple[str, Any]]) -> list[lis
         if array.dtype.kind == "f"
     }
     own = [(label, feed) for label, content in given for feed in as_samples(label, content, pairing)]
-    may_be_signed = any(
-        not any(name in feed for _, feed in own) or any(np.any(feed.get(name, 0) < 0) for _, feed in own)
-        for name in signed
-    )
-    samples.append(Sample("signed noise", samples[2].feed | signed, may_be_signed or not signed))
+    is_ruled_out = bool(signed) and all(_is_never_negative(name, own) for name in signed)
+    samples.append(Sample("signed noise", samples[2].feed | signed, is_plausible=not is_ruled_out))
     shared = {name: array for name, array in samples[0].feed.items() if name not in pairing.layout.axes}
     samples = [replace(sample, feed=sample.feed | shared) for sample in samples]
     if any(dims.comes_from(size, "input") for value in real_inputs(graph) for size in fact(value).shape or ()):

@@ -197,7 +197,7 @@ def _by_target(b: Bounder, node: ir.Node, problem: Problem) -> ir.Value:
         b.flag(node, op.And(crowded, op.Less(op.reshape(found, []), rows)), note)
     if classes > 1:
         # Both give each class's rows best first, but TensorRT interleaves the classes.
-        ahead = op.And(suppression.earlier(op, rows), suppression.compared(op, "Equal", label))
+        ahead = op.And(selection.earlier(op, rows), suppression.compared(op, "Equal", label))
         kept = op.And(kept, op.Less(op.count(ahead, [1]), min(limit, length)))
         kept = op.And(kept, op.Less(selection.running_sum(op, op.cast(kept, INT32)), most + 1))
         order = op.count(op.And(kept, op.Or(ahead, suppression.compared(op, "Less", label))), [1])

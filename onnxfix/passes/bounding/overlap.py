@@ -45,6 +45,17 @@ def read_boxes(op: Builder, boxes: ir.Value, centred: bool, group: ir.Value | No
     return Boxes((op.Min(a, c), op.Min(b, d)), (op.Max(a, c), op.Max(b, d)), group, gap)
 
 
+def ordered_corners(op: Builder, boxes: ir.Value) -> ir.Value:
+    """[..., 4] with the lower corner first."""
+    first, second = op.slice(boxes, -1, 0, 2), op.slice(boxes, -1, 2, 2)
+    return op.concat([op.Min(first, second), op.Max(first, second)], -1)
+
+
+def corners_around(op: Builder, centre: ir.Value, size: ir.Value) -> ir.Value:
+    half = op.Mul(size, 0.5)
+    return op.concat([op.Sub(centre, half), op.Add(centre, half)], -1)
+
+
 def _scale(op: Builder, side: ir.Value) -> ir.Value:
     """The power of two that brings a side to about 1. It changes no rounding, and keeps areas within half precision.
 

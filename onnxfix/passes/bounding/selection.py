@@ -33,6 +33,11 @@ def materialised(op: Builder, x: ir.Value) -> ir.Value:
     return op.cast(op.reduce("ReduceSum", beside_zero, [-1]), element)
 
 
+def earlier(op: Builder, length: Dim) -> ir.Value:
+    """[length, length]: whether the column comes before the row."""
+    return op.Less(op.iota(length, 1, 2), op.iota(length, 0, 2))
+
+
 def running_sum(op: Builder, x: ir.Value) -> ir.Value:
     """Inclusive sums along the last axis, in blocks: TensorRT runs CumSum as a loop, one entry a step."""
     *outer, length = shape(x)

@@ -93,7 +93,7 @@ def _unique(b: Bounder, node: ir.Node) -> list[ir.Value]:
     real = op.Less(op.iota(length), b.count(true_length))
     differs = op.Not(op.Equal(mine, other))
     same = op.And(op.Not(op.any(differs, [2])), real)
-    earlier = op.Less(op.iota(length, 1, 2), op.iota(length, 0, 2))
+    earlier = selection.earlier(op, length)
     is_first = op.And(real, op.Not(op.any(op.And(same, earlier), [1])))
     if attribute(node, "sorted", 1):
         deciding = op.And(differs, op.Equal(selection.running_sum(op, op.cast(differs, INT32)), 1))

@@ -115,10 +115,6 @@ def compared(op: Builder, test: str, key: ir.Value) -> ir.Value:
     return op.node(test, [op.unsqueeze(key, -2), op.unsqueeze(key, -1)], {})[0]
 
 
-def earlier(op: Builder, candidates: int) -> ir.Value:
-    return op.Less(op.iota(candidates, 1, 2), op.iota(candidates, 0, 2))
-
-
 def per_class(op: Builder, problem: Problem, candidates: int, rounds: int) -> Verdicts:
     """Each class on its own best candidates."""
     scores, images, classes = _as_lists(op, problem)
@@ -128,7 +124,7 @@ def per_class(op: Builder, problem: Problem, candidates: int, rounds: int) -> Ve
     boxes = problem.at(
         op, indices if shape(problem.scores)[0] == 1 else op.Add(indices, op.Mul(images, op.dim(length)))
     )
-    beaten = op.And(_pairs(op, problem, boxes), earlier(op, candidates))
+    beaten = op.And(_pairs(op, problem, boxes), selection.earlier(op, candidates))
     kept, unsettled = _settle(op, eligible, beaten, min(rounds, candidates))
     overflows = None if dims.at_most(length, candidates) else op.slice(eligible, 1, candidates - 1, 1)
     return Verdicts(kept, best, indices, classes, images, unsettled if rounds < candidates else None, overflows)
@@ -151,7 +147,7 @@ def across_classes(op: Builder, problem: Problem, candidates: int, rounds: int) 
     overflows = None if dims.at_most(length * classes, candidates) else op.slice(eligible, 1, candidates - 1, 1)
     best, box, label = _class_by_class(op, eligible, best, box, label)
     eligible = op.Less(op.iota(candidates, 1, 2), op.count(eligible, [1], keep=True))
-    rivals = op.And(compared(op, "Equal", label), earlier(op, candidates))
+    rivals = op.And(compared(op, "Equal", label), selection.earlier(op, candidates))
     boxes = problem.at(op, op.Add(box, op.Mul(image, op.dim(length))))
     kept, unsettled = _settle(op, eligible, op.And(_pairs(op, problem, boxes), rivals), rounds)
     place = op.Add(op.count(op.And(op.unsqueeze(kept, 1), rivals), [2]), 1)

@@ -10,6 +10,7 @@ from onnxfix.analysis.facts import shape
 from onnxfix.analysis.plugin_shapes import PADDED_NMS
 from onnxfix.graph.edit import attribute, operands
 from onnxfix.passes.bounding import selection
+from onnxfix.passes.bounding.overlap import corners_around, ordered_corners
 from onnxfix.passes.builder import FLOAT, INT64, Builder
 
 
@@ -29,7 +30,7 @@ def _native(op: Builder, node: ir.Node) -> list[ir.Value]:
     room = int(dims.upper(classes)) * limit
     listed = op.slice(op.Concat(chosen, op.full([images * room, 3], -1, INT64), axis=0), 0, 0, images * room)
     found = op.count(op.Equal(op.iota(images, 0, 2), op.pick(listed, 1, 0)), [1], keep=True)
-    earlier = op.Less(op.iota(images, 1, 2), op.iota(images, 0, 2))
+    earlier = selection.earlier(op, images)
     first = op.reduce("ReduceSum", op.where(earlier, op.reshape(found, [1, images]), 0), [1], keep=True)
     places = op.minimum(op.Add(first, op.iota(room, 1, 2)), op.dim(images * room - 1))
     pairs = op.maximum(op.gather(op.slice(listed, 1, 1, 2), places), 0)
@@ -50,10 +51,8 @@ def _plugin(op: Builder, node: ir.Node) -> list[ir.Value]:
     (boxes, scores), rows = operands(node), attribute(node, "rows")
     images, classes, length = shape(scores)
     if attribute(node, "centred"):
-        centre, half = op.slice(boxes, 2, 0, 2), op.Mul(op.slice(boxes, 2, 2, 2), 0.5)
-        boxes = op.concat([op.Sub(centre, half), op.Add(centre, half)], 2)
-    first, second = op.slice(boxes, 2, 0, 2), op.slice(boxes, 2, 2, 2)
-    boxes = op.concat([op.Min(first, second), op.Max(first, second)], 2)
+        boxes = corners_around(op, op.slice(boxes, 2, 0, 2), op.slice(boxes, 2, 2, 2))
+    boxes = ordered_corners(op, boxes)
 
     def just_above(name: str) -> float:
         """ONNX compares strictly, and the plugin does not."""

@@ -10,7 +10,7 @@ from onnxfix.analysis.facts import dtype, rank, shape
 from onnxfix.errors import RewriteError
 from onnxfix.graph.edit import attribute, describe, operand, operands, optional
 from onnxfix.passes.bounding import selection
-from onnxfix.passes.bounding.overlap import IN_PIXELS
+from onnxfix.passes.bounding.overlap import IN_PIXELS, corners_around, ordered_corners
 from onnxfix.passes.builder import FLOAT, INT32, INT64, Builder
 from onnxfix.passes.lowering.sampling import grid_sample
 from onnxfix.passes.lowering.table import lowering, refused
@@ -21,11 +21,6 @@ _EXCLUDED = selection.lowest(FLOAT)
 
 def _has_fixed_classes(node: ir.Node) -> bool:
     return rank(operand(node, 1)) >= 3 and isinstance(shape(operand(node, 1))[2], int)
-
-
-def _corners(op: Builder, boxes: ir.Value) -> ir.Value:
-    first, second = op.slice(boxes, -1, 0, 2), op.slice(boxes, -1, 2, 2)
-    return op.concat([op.Min(first, second), op.Max(first, second)], -1)
 
 
 def _inputs(op: Builder, node: ir.Node, background: int) -> tuple[ir.Value, ir.Value]:
@@ -85,9 +80,9 @@ def _efficient_nms(op: Builder, node: ir.Node) -> list[ir.Value]:
         if anchors is not None:
             scale = op.slice(anchors, 2, 2, 2)
             centre, size = op.Add(op.Mul(centre, scale), op.slice(anchors, 2, 0, 2)), op.Mul(scale, op.Exp(size))
-        boxes = op.concat([op.Sub(centre, op.Mul(size, 0.5)), op.Add(centre, op.Mul(size, 0.5))], 2)
+        boxes = corners_around(op, centre, size)
     elif anchors is not None:
-        boxes = op.Add(_corners(op, boxes), _corners(op, anchors))
+        boxes = op.Add(ordered_corners(op, boxes), ordered_corners(op, anchors))
     boxes, scores = op.reshape(op.expand(boxes, [length, classes, 4]), [length * classes, 4]), op.flatten(scores)
     labels = op.flatten(op.expand(op.iota(classes, 1, 2), [length, classes]))
     # The plugin keeps a score, and suppresses an overlap, that equals its threshold; ONNX does neither.
@@ -124,7 +119,7 @@ def _batched_nms(op: Builder, node: ir.Node) -> list[ir.Value]:
     )
     # Caffe counts pixels, so a box is one longer than the distance between its edges.
     in_pixels = is_nvidia and not attribute(node, "isNormalized", 1) and attribute(node, "caffeSemantics", 1)
-    compared = op.Add(_corners(op, boxes), op.const([0, 0, 1, 1], FLOAT)) if in_pixels else boxes
+    compared = op.Add(ordered_corners(op, boxes), op.const([0, 0, 1, 1], FLOAT)) if in_pixels else boxes
     kept = _survivors(op, compared, op.flatten(scores), labels if classes != 1 else None, most, iou, floor, in_pixels)
     element, boxes, scores = dtype(operand(node)), op.Clip(boxes, 0, 1) if clips else boxes, op.flatten(scores)
     if is_nvidia:
